@@ -1,0 +1,7 @@
+find_package(Catch2 REQUIRED)
+
+# Tests spend their time in the library, so their own code is built for a short compile.
+add_library(kiln_test_main STATIC support/main.cpp)
+target_include_directories(kiln_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(kiln_test_main PUBLIC Catch2::Catch2)
+target_compile_options(kiln_test_main PUBLIC -O0)
