@@ -4,7 +4,14 @@ project(kiln VERSION 0.1.0 LANGUAGES C CXX)
 option(KILN_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_WERROR "Treat compiler warnings as errors" OFF)
 
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  message(FATAL_ERROR "Kiln builds for Linux on x86-64 only.")
+endif()
+
 include(cmake/compiler.cmake)
+include(cmake/llvm.cmake)
+
+add_subdirectory(src)
 
 if(KILN_BUILD_TESTS)
   enable_testing()

@@ -5,3 +5,10 @@ add_library(kiln_test_main STATIC support/main.cpp)
 target_include_directories(kiln_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(kiln_test_main PUBLIC Catch2::Catch2)
 target_compile_options(kiln_test_main PUBLIC -O0)
+
+# A test program from every source under tests/NAME, built as build/bin/test_NAME.
+function(kiln_test_program name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${name}/*.cpp)
+  add_executable(test_${name} ${sources})
+  target_link_libraries(test_${name} PRIVATE kiln kiln_private kiln_test_main)
+endfunction()

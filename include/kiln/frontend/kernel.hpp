@@ -1,0 +1,126 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "kiln/frontend/parameters.hpp"
+#include "kiln/runtime/device.hpp"
+#include "kiln/runtime/grid.hpp"
+
+namespace kiln {
+
+/// What a kernel opts in to or out of.
+struct KernelOptions {
+  /// Check each index. Without checks, one that is out of range is undefined behaviour.
+  bool checked = true;
+  /// Let `a * b + c` round once. Results may then differ between devices.
+  bool contract = false;
+};
+
+namespace detail {
+
+class KernelState;
+
+struct KernelDefinition {
+  std::string_view name;
+  std::span<const ParamInfo> params;
+  KernelOptions options;
+  Where where;
+  std::shared_ptr<const void> closure;
+  /// Calls the closure with the parameters of the kernel being recorded.
+  void (*run)(const void* closure);
+};
+
+std::shared_ptr<KernelState> define_kernel(const KernelDefinition& definition);
+const std::string& kernel_name(const KernelState& kernel);
+
+/// Where a launch goes, and the line that it came from.
+struct Queue {
+  Queue(const Device& to, Where caller = Where::current()) : device(to), where(caller) {}
+
+  Device device;
+  Where where;
+};
+
+void launch(KernelState& kernel, const Queue& queue, const Grid& grid,
+            std::span<const Argument> arguments);
+
+}  // namespace detail
+
+/// A kernel, made by `kernel` or `compose_kernel`. Copies share their compiled variants.
+template <class... Params>
+class Kernel {
+ public:
+  explicit Kernel(std::shared_ptr<detail::KernelState> state) : state_(std::move(state)) {}
+
+  const std::string& name() const { return detail::kernel_name(*state_); }
+
+  /// Queues the kernel on a device, after recording and compiling it if this variant is new.
+  void launch(const detail::Queue& queue, const Grid& grid,
+              const detail::Taken<Params>&... arguments) const {
+    const std::array<detail::Argument, sizeof...(Params)> packed = {
+        detail::Passed<Params>(arguments)...};
+    detail::launch(*state_, queue, grid, packed);
+  }
+
+  /// Exists only to say what is wrong.
+  template <class... Arguments>
+    requires(sizeof...(Arguments) != sizeof...(Params))
+  void launch(const detail::Queue&, const Grid&, const Arguments&...) const {
+    static_assert(detail::never<Arguments...>,
+                  "kiln: launch needs one argument for each of the kernel's parameters.");
+  }
+
+  /// For Kiln's own tools.
+  detail::KernelState& state() const { return *state_; }
+
+ private:
+  std::shared_ptr<detail::KernelState> state_;
+};
+
+namespace detail {
+
+template <class Body, class... Params, std::size_t... Positions>
+void run_body(const Body& body, std::index_sequence<Positions...>) {
+  body(Passed<Params>::make(Positions)...);
+}
+
+template <class Body, class Result, class Closure, class... Params>
+auto make_kernel(std::string_view name, Body body, KernelOptions options, Where where,
+                 Result (Closure::*)(Params...) const) {
+  static_assert(std::is_void_v<Result>, "kiln: a kernel returns nothing. Write to an Out buffer.");
+  static constexpr std::array<ParamInfo, sizeof...(Params)> params = {
+      Passed<std::remove_cvref_t<Params>>::info...};
+  const auto run = [](const void* closure) {
+    run_body<Body, std::remove_cvref_t<Params>...>(*static_cast<const Body*>(closure),
+                                                   std::index_sequence_for<Params...>());
+  };
+  return Kernel<std::remove_cvref_t<Params>...>(
+      define_kernel({name, params, options, where, std::make_shared<Body>(std::move(body)), run}));
+}
+
+}  // namespace detail
+
+/// A kernel from a closure, for a program that composes kernels at run time.
+///
+/// The closure is recorded once for each variant, not for each launch. So it should capture by
+/// value: a later change to something that it refers to is not seen.
+template <class Body>
+auto compose_kernel(std::string_view name, Body body, KernelOptions options = {},
+                    detail::Where where = detail::Where::current()) {
+  static_assert(
+      requires { &Body::operator(); },
+      "kiln: a kernel is a lambda whose parameters have types, not auto.");
+  return detail::make_kernel(name, std::move(body), options, where, &Body::operator());
+}
+
+/// A kernel from a lambda that captures nothing. The lambda runs on the host, to record a variant.
+template <class Body>
+auto kernel(std::string_view name, Body body, KernelOptions options = {},
+            detail::Where where = detail::Where::current()) {
+  static_assert(std::is_empty_v<Body>,
+                "kiln: a kernel cannot capture. Pass a Const<T>, or use compose_kernel.");
+  return compose_kernel(name, std::move(body), options, where);
+}
+
+}  // namespace kiln

@@ -1,0 +1,119 @@
+#pragma once
+
+// What the DSL's templates call in the library. Nothing here is for users.
+//
+// Each function acts on the kernel that this thread is recording, and throws UsageError with the
+// caller's line if there is none, or if a handle is from another kernel or from a closed block.
+
+#include <initializer_list>
+#include <source_location>
+#include <span>
+#include <string_view>
+
+#include "kiln/core/types.hpp"
+
+namespace kiln::detail {
+
+/// An empty one stands for the line of the last thing that was recorded.
+using Where = std::source_location;
+
+/// Names a value, a variable, a reference or a control-flow construct of one recording.
+struct Handle {
+  u64 recording = 0;
+  u32 entry = 0;
+  bool is_variable = false;
+};
+
+enum class Access : u8 { in, out, inout };
+
+/// An element type in which markers may stand for what the launch chooses.
+struct TypePattern {
+  Scalar scalar = Scalar::boolean;
+  /// The N of `Any<N>`, or -1 where `scalar` counts.
+  int marker = -1;
+  /// -1 - N for `Lines<T, N>`.
+  int width = 1;
+};
+
+inline constexpr int marker_count = 8;
+
+/// A number of the host, with its type.
+struct HostNumber {
+  Scalar type = Scalar::boolean;
+  u64 bits = 0;
+};
+
+/// An element's address.
+struct Place {
+  Handle reference;
+  Handle index;
+  Where where;
+};
+
+/// One axis of a position, or all three flattened.
+enum class Axis : u8 { x, y, z, flat };
+
+namespace record {
+
+ElementType resolve(TypePattern type, Where where);
+
+/// Checks that the type holds the number.
+Handle constant(HostNumber number, TypePattern type, Where where);
+/// Reads a variable, widens an integer and broadcasts over a line, as far as each is needed.
+Handle convert(Handle value, TypePattern type, Where where);
+/// The op of that name in the IR, on values that already have the right types.
+Handle op(std::string_view name, std::span<const Handle> operands, TypePattern result, Where where,
+          u64 attribute = 0);
+inline Handle op(std::string_view name, std::initializer_list<Handle> operands, TypePattern result,
+                 Where where, u64 attribute = 0) {
+  return op(name, std::span(operands.begin(), operands.size()), result, where, attribute);
+}
+Handle lane(Handle line, int lane);
+Handle with_lane(Handle line, int lane, Handle value, Where where);
+
+Handle new_variable(Handle value, Where where);
+void assign(Handle variable, Handle value, Where where);
+void release_variable(Handle variable) noexcept;
+
+Handle parameter(std::size_t position);
+Handle new_array(bool shared, TypePattern type, Index size, Where where);
+Handle slice(Handle reference, Handle offset, Handle count, Where where);
+Handle reinterpret(Handle reference, TypePattern type, Where where);
+Handle load(const Place& place);
+Handle load_or(const Place& place, Handle fallback);
+void store(const Place& place, Handle value);
+void store_if_inside(const Place& place, Handle value);
+Handle atomic(std::string_view name, const Place& place, std::initializer_list<Handle> values);
+void barrier(Where where);
+
+/// These open a block, which `close_block` ends. The first gives the construct's handle.
+Handle open_if(Handle condition, Where where);
+Handle open_else_if(Handle branch, Handle condition, Where where);
+void open_else(Handle branch, Where where);
+Handle begin_switch(Handle selector, Where where);
+void open_case(Handle branch, Handle label, Where where);
+void close_block(Where where);
+/// Ends a block of an `if` whose two blocks give a value. Returns that value.
+Handle close_block_with(Handle branch, Handle value, Where where);
+
+/// These open a loop's body, which `close_block` ends too.
+Handle open_loop(Where where);
+void break_unless(Handle loop, Handle condition, Where where);
+
+struct Counting {
+  Handle loop;
+  Handle index;
+};
+/// The step has the bounds' type, or is signed where they are not.
+Counting open_range(Handle start, Handle end, Handle step, Where where);
+/// Notes that native control flow left the loop's body, which fails the recording.
+void abandon_loop(Handle loop, Where where) noexcept;
+
+void break_loop(Handle loop, Where where);
+void continue_loop(Handle loop, Where where);
+void exit_unit(Where where);
+
+u32 cube_dim(Axis axis, Where where);
+
+}  // namespace record
+}  // namespace kiln::detail

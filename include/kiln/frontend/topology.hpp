@@ -1,0 +1,98 @@
+#pragma once
+
+// Where a unit stands, and what the units of a plane or a cube do together.
+
+#include "kiln/core/target.hpp"
+#include "kiln/frontend/functions.hpp"
+
+namespace kiln {
+
+namespace detail::record {
+Handle unit_pos(Axis axis, Where where);
+Handle cube_pos(Axis axis, Where where);
+Handle cube_count(Axis axis, Where where);
+Handle absolute_pos(Axis axis, Where where);
+}  // namespace detail::record
+
+// Defines `name()`, flattened with x fastest, and `name_x()`, `name_y()` and `name_z()`.
+#define KILN_ON_AXIS(Result, name, suffix, axis)                               \
+  inline Result name##suffix(detail::Where where = detail::Where::current()) { \
+    return Result(detail::record::name(detail::Axis::axis, where));            \
+  }
+#define KILN_ON_EACH_AXIS(Result, name) \
+  KILN_ON_AXIS(Result, name, , flat)    \
+  KILN_ON_AXIS(Result, name, _x, x)     \
+  KILN_ON_AXIS(Result, name, _y, y)     \
+  KILN_ON_AXIS(Result, name, _z, z)
+
+/// The unit's position in its cube.
+KILN_ON_EACH_AXIS(Val<Index>, unit_pos)
+/// The cube's position in the grid.
+KILN_ON_EACH_AXIS(Val<Index>, cube_pos)
+/// The number of cubes in the grid.
+KILN_ON_EACH_AXIS(Val<Index>, cube_count)
+/// `cube_pos() * cube_dim() + unit_pos()`, and the same on each axis.
+KILN_ON_EACH_AXIS(Val<Index>, absolute_pos)
+/// The number of units in a cube: a host number.
+KILN_ON_EACH_AXIS(u32, cube_dim)
+
+#undef KILN_ON_EACH_AXIS
+#undef KILN_ON_AXIS
+
+/// The target that the kernel is being recorded for. Reading it ties the IR to that target.
+const Target& current_target(detail::Where where = detail::Where::current());
+
+/// The number of units in a plane: a host number, read from `current_target()`.
+inline u32 plane_dim(detail::Where where = detail::Where::current()) {
+  return current_target(where).plane_dim;
+}
+
+/// The unit's position in its plane.
+inline Val<Index> lane_pos(detail::Where where = detail::Where::current()) {
+  return detail::call<Index>("lane_pos", where);
+}
+
+/// The plane's position in its cube.
+inline Val<Index> plane_pos(detail::Where where = detail::Where::current()) {
+  return detail::call<Index>("plane_pos", where);
+}
+
+/// Waits for the whole cube, and makes each unit's earlier stores visible to the others.
+inline void sync_cube(detail::Where where = detail::Where::current()) {
+  detail::record::barrier(where);
+}
+
+// The whole plane must reach each of these, and every unit gets the result.
+
+/// The sum over the plane: adjacent pairs first, then pairs of those.
+template <class T>
+Val<T> plane_sum(const Val<T>& value, detail::Where where = detail::Where::current()) {
+  return detail::call<T>("plane_sum", where, value);
+}
+
+/// The least value in the plane, as by `min`.
+template <class T>
+Val<T> plane_min(const Val<T>& value, detail::Where where = detail::Where::current()) {
+  return detail::call<T>("plane_min", where, value);
+}
+
+/// The greatest value in the plane, as by `max`.
+template <class T>
+Val<T> plane_max(const Val<T>& value, detail::Where where = detail::Where::current()) {
+  return detail::call<T>("plane_max", where, value);
+}
+
+/// The value of the unit at `lane`, or the caller's own if the plane has no such unit.
+template <class T>
+Val<T> plane_shuffle(const Val<T>& value, detail::IndexOperand lane) {
+  return Val<T>(detail::record::op("plane_shuffle",
+                                   {detail::handle_as<T>(value, lane.where), lane.handle},
+                                   detail::pattern<T>(), lane.where));
+}
+
+/// Bit n is the condition of the unit at lane n.
+inline Val<u64> plane_ballot(detail::Given<bool> condition) {
+  return detail::call<bool, u64>("plane_ballot", condition.where, Val<bool>(condition.handle));
+}
+
+}  // namespace kiln

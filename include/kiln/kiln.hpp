@@ -1,0 +1,11 @@
+#pragma once
+
+// The DSL and the runtime.
+
+#include "kiln/core/error.hpp"
+#include "kiln/frontend/control.hpp"
+#include "kiln/frontend/functions.hpp"
+#include "kiln/frontend/kernel.hpp"
+#include "kiln/frontend/memory.hpp"
+#include "kiln/frontend/topology.hpp"
+#include "kiln/runtime/device.hpp"

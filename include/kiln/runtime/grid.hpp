@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <source_location>
+
+#include "kiln/core/types.hpp"
+
+namespace kiln {
+
+/// A count on each of three axes, written `n`, `{x, y}` or `{x, y, z}`.
+struct Extent {
+  template <std::integral X, std::integral Y = int, std::integral Z = int>
+  constexpr Extent(X along_x, Y along_y = 1, Z along_z = 1)
+      : x(Index(along_x)), y(Index(along_y)), z(Index(along_z)) {}
+
+  Index x;
+  Index y;
+  Index z;
+};
+
+/// How many cubes a launch runs, and how many units each has.
+class Grid {
+ public:
+  /// Throws UsageError for a negative count, an empty cube, or more than 2^62 units in all.
+  Grid(Extent cubes, Extent units, std::source_location where = std::source_location::current());
+
+  /// Enough cubes to give each of `work` a unit. The last ones may stick out.
+  static Grid covering(Extent work, Extent units = 256,
+                       std::source_location where = std::source_location::current());
+
+  const std::array<Index, 3>& cubes() const { return cubes_; }
+  const std::array<u32, 3>& units() const { return units_; }
+
+ private:
+  std::array<Index, 3> cubes_;
+  std::array<u32, 3> units_;
+};
+
+}  // namespace kiln

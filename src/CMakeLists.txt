@@ -1,0 +1,34 @@
+find_package(spdlog REQUIRED)
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+# What code inside the project needs to include private headers.
+add_library(kiln_private INTERFACE)
+target_include_directories(kiln_private INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}
+                                                  ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(kiln_private INTERFACE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+
+# One object library for each floor, from every source under its folder.
+function(kiln_floor name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_library(kiln_${name} OBJECT ${sources})
+  target_link_libraries(kiln_${name} PRIVATE kiln_private ${ARGN})
+  target_compile_options(kiln_${name} PRIVATE -fno-semantic-interposition
+                                              -fvisibility-inlines-hidden)
+endfunction()
+
+kiln_floor(core spdlog::spdlog)
+kiln_floor(ir)
+kiln_floor(runtime)
+kiln_floor(frontend)
+
+add_library(kiln SHARED ${PROJECT_BINARY_DIR}/generated/llvm_stubs.cpp)
+add_library(kiln::kiln ALIAS kiln)
+target_include_directories(kiln PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(kiln PUBLIC cxx_std_20)
+target_link_libraries(kiln PRIVATE kiln_core kiln_ir kiln_runtime kiln_frontend kiln_llvm kiln_private)
+# Only Kiln's own names are exported, so that it can share a process with another LLVM.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(kiln PROPERTIES LINK_DEPENDS ${exports})
+target_link_options(kiln PRIVATE LINKER:--version-script=${exports}
+                    LINKER:--gc-sections,--as-needed,--exclude-libs,ALL,-Bsymbolic-functions)

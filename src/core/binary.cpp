@@ -1,0 +1,37 @@
+#include "core/binary.hpp"
+
+#include "core/format.hpp"
+
+namespace kiln {
+namespace {
+
+std::string describe_deed(const FaultSite& site, const FaultRecord& fault) {
+  const auto access = [&](const char* verb) {
+    return format("{} element {} of {}, which has {}", verb, fault.index, site.subject, fault.size);
+  };
+  switch (site.kind) {
+    case FaultKind::read:
+      return access("read");
+    case FaultKind::write:
+      return access("wrote");
+    case FaultKind::update:
+      return access("updated");
+    case FaultKind::slice:
+      return access("took a slice that reaches");
+    case FaultKind::barrier:
+      return "skipped a sync_cube() that the rest of its cube reached";
+    case FaultKind::plane_op:
+      return "skipped a plane operation that the rest of its plane reached";
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string describe_fault(const Binary& binary, const FaultRecord& fault) {
+  const FaultSite& site = binary.fault_sites.at(fault.site);
+  return message_at(site.location, format("kernel '{}' {} (cube {}, unit {}).", binary.kernel_name,
+                                          describe_deed(site, fault), fault.cube, fault.unit));
+}
+
+}  // namespace kiln

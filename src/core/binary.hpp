@@ -1,0 +1,89 @@
+#pragma once
+
+// Compiled code with the description of its launch: all that passes from a backend to a driver.
+//
+// Every backend takes its arguments as 64-bit words: the words of `LaunchWord`, then one for each
+// scalar (its bits) and two for each buffer (its address, then its length in elements).
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "core/location.hpp"
+#include "kiln/core/target.hpp"
+
+namespace kiln {
+
+/// The words that come before a kernel's own arguments.
+enum LaunchWord : unsigned {
+  /// The address of the FaultRecord. The CPU passes each worker's own beside the words.
+  word_fault_record,
+  /// Any number but 0. A fault repeats it, so that the runtime knows which kernel it came from.
+  word_fault_tag,
+  /// The whole grid, on three axes.
+  word_cube_count,
+  /// Where this dispatch starts in a grid that was split, on three axes.
+  word_first_cube = word_cube_count + 3,
+  word_first_argument = word_first_cube + 3,
+};
+
+/// No buffer is larger, which the compiler relies on when it bounds a length.
+inline constexpr i64 max_buffer_bytes = i64{1} << 48;
+
+/// The first fault of a launch, written by the kernel. Empty while `tag` is 0.
+struct FaultRecord {
+  u64 tag = 0;
+  /// Indexes `Binary::fault_sites`.
+  u64 site = 0;
+  i64 index = 0;
+  i64 size = 0;
+  i64 cube = 0;
+  i64 unit = 0;
+};
+
+enum class FaultKind : u8 { read, write, update, slice, barrier, plane_op };
+
+/// A place in a kernel that can fault.
+struct FaultSite {
+  Location location;
+  FaultKind kind = FaultKind::read;
+  /// What was indexed, such as "argument 2".
+  std::string subject;
+
+  friend bool operator==(const FaultSite&, const FaultSite&) = default;
+};
+
+struct BinaryParameter {
+  ElementType element;
+  bool is_buffer = false;
+  /// What the code does with the buffer, which may be less than its declaration allows.
+  bool reads = false;
+  bool writes = false;
+};
+
+struct Binary {
+  std::string kernel_name;
+  /// The entry point's symbol.
+  std::string entry;
+  /// PTX text, or an ELF shared object.
+  std::string code;
+  std::vector<BinaryParameter> parameters;
+  /// Units in a cube. Cubes are launched flattened.
+  u32 cube_dim = 1;
+  /// Shared memory that the launch must supply; 0 where the code declares its own.
+  u64 shared_bytes = 0;
+  /// CPU only: memory for each worker, for local arrays and values that cross a barrier.
+  u64 scratch_bytes = 0;
+  std::vector<FaultSite> fault_sites;
+};
+
+/// A CPU Binary's entry: runs the cubes from `first` up to `end`, in flattened order.
+/// `shared` and `scratch` are aligned to `cpu_memory_alignment`.
+using CpuEntry = void (*)(const u64* words, i64 first, i64 end, void* shared, void* scratch,
+                          FaultRecord* fault);
+inline constexpr size_t cpu_memory_alignment = 128;
+
+/// Says where, what and in which unit.
+std::string describe_fault(const Binary& binary, const FaultRecord& fault);
+
+}  // namespace kiln

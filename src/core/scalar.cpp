@@ -1,0 +1,168 @@
+#include "core/scalar.hpp"
+
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cmath>
+
+#include "core/format.hpp"
+
+namespace kiln {
+namespace {
+
+struct ScalarFacts {
+  std::string_view name;
+  unsigned bits;
+};
+
+constexpr std::array<ScalarFacts, 11> scalars = {{{"bool", 1},
+                                                  {"i8", 8},
+                                                  {"i16", 16},
+                                                  {"i32", 32},
+                                                  {"i64", 64},
+                                                  {"u8", 8},
+                                                  {"u16", 16},
+                                                  {"u32", 32},
+                                                  {"u64", 64},
+                                                  {"f32", 32},
+                                                  {"f64", 64}}};
+
+template <class T, class... Base>
+std::optional<T> read_whole(std::string_view text, Base... base) {
+  T value{};
+  const char* const first = text.data();
+  const char* const last = first + text.size();
+  const auto [end, error] = std::from_chars(first, last, value, base...);
+  return error == std::errc() && end == last ? std::optional(value) : std::nullopt;
+}
+
+std::optional<u64> parse_float(Scalar s, std::string_view text) {
+  if (s == Scalar::f32) {
+    const auto value = read_whole<f32>(text);
+    return value ? std::optional<u64>(std::bit_cast<u32>(*value)) : std::nullopt;
+  }
+  const auto value = read_whole<f64>(text);
+  return value ? std::optional(std::bit_cast<u64>(*value)) : std::nullopt;
+}
+
+}  // namespace
+
+unsigned bit_width(Scalar s) {
+  return scalars.at(size_t(s)).bits;
+}
+
+u64 all_ones(Scalar s) {
+  return ~u64{0} >> (64 - bit_width(s));
+}
+
+Wide lowest(Scalar integer) {
+  return is_signed(integer) ? -highest(integer) - 1 : 0;
+}
+
+Wide highest(Scalar integer) {
+  return all_ones(integer) >> int(is_signed(integer));
+}
+
+Scalar integer_type(unsigned bits, bool with_sign) {
+  return Scalar(int(with_sign ? Scalar::i8 : Scalar::u8) + std::countr_zero(bits / 8));
+}
+
+Wide integer_value(Scalar integer, u64 bits) {
+  return bits > highest(integer) ? Wide(bits) - all_ones(integer) - 1 : Wide(bits);
+}
+
+u64 integer_bits(Scalar integer, Wide value) {
+  return u64(value) & all_ones(integer);
+}
+
+f64 float_value(Scalar floating, u64 bits) {
+  return floating == Scalar::f32 ? std::bit_cast<f32>(u32(bits)) : std::bit_cast<f64>(bits);
+}
+
+u64 float_bits(Scalar floating, f64 value) {
+  return floating == Scalar::f32 ? std::bit_cast<u32>(f32(value)) : std::bit_cast<u64>(value);
+}
+
+std::optional<u64> convert_host_number(Scalar from, u64 bits, Scalar to) {
+  if (from == to) {
+    return bits;
+  }
+  if (is_float(from)) {
+    if (!is_float(to)) {
+      return std::nullopt;
+    }
+    const f64 value = float_value(from, bits);
+    const u64 result = float_bits(to, value);
+    const bool overflows = std::isfinite(value) && !std::isfinite(float_value(to, result));
+    return overflows ? std::nullopt : std::optional(result);
+  }
+  const Wide value = integer_value(from, bits);
+  if (is_float(to)) {
+    return to == Scalar::f32 ? std::bit_cast<u32>(f32(value)) : std::bit_cast<u64>(f64(value));
+  }
+  const bool fits = value >= lowest(to) && value <= highest(to);
+  return fits ? std::optional(integer_bits(to, value)) : std::nullopt;
+}
+
+std::string_view name_of(Scalar s) {
+  return scalars.at(size_t(s)).name;
+}
+
+size_t size_of(ElementType element) {
+  return size_t{(bit_width(element.scalar) + 7) / 8} * element.width;
+}
+
+std::string to_string(ElementType element) {
+  const std::string_view name = name_of(element.scalar);
+  return element.width == 1 ? std::string(name) : format("{}x{}", name, int(element.width));
+}
+
+bool is_line_width(u64 width) {
+  return std::has_single_bit(width) && width <= 16;
+}
+
+std::optional<ElementType> parse_element(std::string_view text) {
+  const size_t cross = text.find('x');
+  const auto width = cross == text.npos ? 1 : read_whole<u64>(text.substr(cross + 1)).value_or(0);
+  for (size_t i = 0; i < scalars.size(); ++i) {
+    if (scalars[i].name == text.substr(0, cross) && is_line_width(width)) {
+      return ElementType{Scalar(i), u8(width)};
+    }
+  }
+  return std::nullopt;
+}
+
+std::string format_number(Scalar s, u64 bits) {
+  if (s == Scalar::boolean) {
+    return bits != 0 ? "true" : "false";
+  }
+  if (is_integer(s)) {
+    return is_signed(s) ? std::to_string(i64(integer_value(s, bits))) : std::to_string(bits);
+  }
+  const f64 value = float_value(s, bits);
+  if (std::isnan(value)) {
+    return format("{:#x}", bits);
+  }
+  return s == Scalar::f32 ? format("{}", f32(value)) : format("{}", value);
+}
+
+std::optional<u64> parse_number(Scalar s, std::string_view text) {
+  if (s == Scalar::boolean && (text == "true" || text == "false")) {
+    return text == "true";
+  }
+  if (text.starts_with("0x")) {
+    const auto bits = read_whole<u64>(text.substr(2), 16);
+    return bits && *bits <= all_ones(s) ? bits : std::nullopt;
+  }
+  if (is_float(s)) {
+    return parse_float(s, text);
+  }
+  if (text.starts_with('-')) {
+    const auto value = read_whole<i64>(text);
+    return value ? convert_host_number(Scalar::i64, u64(*value), s) : std::nullopt;
+  }
+  const auto value = read_whole<u64>(text);
+  return value ? convert_host_number(Scalar::u64, *value, s) : std::nullopt;
+}
+
+}  // namespace kiln

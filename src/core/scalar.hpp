@@ -1,0 +1,57 @@
+#pragma once
+
+// Facts about number types, and the bits of their values.
+//
+// A value of any Scalar travels in a u64, zero-extended: an i8 of -1 is 0xff.
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "kiln/core/types.hpp"
+
+namespace kiln {
+
+/// Holds every value of every integer type, and any sum of two.
+using Wide = __int128;
+
+constexpr bool is_float(Scalar s) {
+  return s == Scalar::f32 || s == Scalar::f64;
+}
+
+constexpr bool is_signed(Scalar s) {
+  return s >= Scalar::i8 && s <= Scalar::i64;
+}
+
+constexpr bool is_integer(Scalar s) {
+  return s >= Scalar::i8 && s <= Scalar::u64;
+}
+
+/// 1 for a bool.
+unsigned bit_width(Scalar s);
+u64 all_ones(Scalar s);
+Wide lowest(Scalar integer);
+Wide highest(Scalar integer);
+Scalar integer_type(unsigned bits, bool with_sign);
+
+Wide integer_value(Scalar integer, u64 bits);
+/// Wraps.
+u64 integer_bits(Scalar integer, Wide value);
+f64 float_value(Scalar floating, u64 bits);
+/// Rounds to nearest even.
+u64 float_bits(Scalar floating, f64 value);
+
+/// The bits of a host number in another type, unless it does not fit. An integer fits an integer
+/// type that holds it, and any float type. A float fits a float type in which it stays finite.
+std::optional<u64> convert_host_number(Scalar from, u64 bits, Scalar to);
+
+std::string_view name_of(Scalar s);
+std::optional<ElementType> parse_element(std::string_view text);
+bool is_line_width(u64 width);
+
+/// Text that `parse_number` reads back to the same bits, NaN payloads included.
+std::string format_number(Scalar s, u64 bits);
+/// Nothing unless the whole text is a number that the type holds.
+std::optional<u64> parse_number(Scalar s, std::string_view text);
+
+}  // namespace kiln

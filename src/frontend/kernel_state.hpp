@@ -1,0 +1,78 @@
+#pragma once
+
+// What stands behind a Kernel: how to record it, and the variants compiled so far.
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <unordered_map>
+
+#include "frontend/specialization.hpp"
+#include "ir/function.hpp"
+#include "runtime/device_state.hpp"
+
+namespace kiln::detail {
+
+/// With these and the launch's own words, a kernel stays within what every device can pass.
+inline constexpr size_t max_parameters = 64;
+
+class KernelState {
+ public:
+  using Record = std::function<ir::Function(const Specialization&)>;
+
+  KernelState(std::string name, std::vector<ParamInfo> params, Location location, Record record);
+  KernelState(const KernelState&) = delete;
+  KernelState& operator=(const KernelState&) = delete;
+  ~KernelState();
+
+  const std::string& name() const { return name_; }
+  const std::vector<ParamInfo>& params() const { return params_; }
+  Location location() const { return location_; }
+
+  /// Runs the body, and gives its verified IR.
+  ir::Function record(const Specialization& variant) const;
+
+  /// The variant's program on that device, compiled if it is new. Finding one allocates nothing.
+  ///
+  /// With KILN_RERECORD=1 it records again each time, and throws if the IR has changed.
+  const Program& program(DeviceState& device, const Specialization& variant);
+
+  /// Each variant that a launch has asked for. They point into this kernel.
+  std::vector<Specialization> specializations();
+
+ private:
+  struct Variant {
+    DeviceState* device = nullptr;
+    /// Its arguments are the next member.
+    Specialization facts;
+    std::vector<ArgumentFacts> arguments;
+    std::vector<std::shared_ptr<const void>> objects;
+
+    std::mutex compiling;
+    std::atomic<bool> ready = false;
+    std::shared_ptr<const Program> program;
+    /// Empty unless each launch is to record again.
+    std::string recorded_text;
+  };
+
+  size_t hash(const Specialization& variant) const;
+  bool same(const Specialization& a, const Specialization& b) const;
+  Variant& find_or_add(DeviceState& device, const Specialization& variant);
+  void compile(Variant& variant) const;
+  void compare_with_new_recording(const Variant& variant) const;
+
+  std::string name_;
+  std::vector<ParamInfo> params_;
+  Location location_;
+  Record record_;
+  std::mutex mutex_;
+  std::unordered_multimap<size_t, Variant> variants_;
+};
+
+/// A kernel that launches IR as it stands, with the cube shape that the IR names.
+std::shared_ptr<KernelState> kernel_from_ir(ir::Function function);
+
+/// Every kernel that exists now, oldest first.
+std::vector<KernelState*> live_kernels();
+
+}  // namespace kiln::detail

@@ -1,0 +1,123 @@
+// Turns a launch's arguments into the facts that pick a variant and the words that it takes.
+
+#include <algorithm>
+
+#include "core/format.hpp"
+#include "frontend/kernel_state.hpp"
+
+namespace kiln::detail {
+namespace {
+
+constexpr Index small_limit = Index{1} << 31;
+
+class Binding {
+ public:
+  Binding(const KernelState& kernel, const Queue& queue, std::span<const Argument> arguments)
+      : params_(kernel.params()), arguments_(arguments), kernel_(kernel), queue_(queue) {}
+
+  /// Buffers come first, since they choose the markers that numbers then convert to.
+  void bind(const Grid& grid, Specialization& variant, ArgumentFacts* facts) const {
+    variant.small = is_small(grid, *variant.target);
+    variant.distinct = true;
+    for (size_t i = 0; i < params_.size(); ++i) {
+      if (params_[i].kind == ParamKind::buffer) {
+        facts[i] = bind_buffer(i, variant);
+      }
+    }
+    for (size_t i = 0; i < params_.size(); ++i) {
+      if (params_[i].kind == ParamKind::constant_object) {
+        facts[i] = {.object = arguments_[i].object};
+      } else if (params_[i].kind != ParamKind::buffer) {
+        variant.markers.match(params_[i].type, {arguments_[i].number.type});
+        facts[i] = {.type = *variant.markers.resolve(params_[i].type)};
+        facts[i].bits = params_[i].kind == ParamKind::constant ? number(i, facts[i].type) : 0;
+      }
+    }
+  }
+
+  u64 number(size_t i, ElementType type) const {
+    const HostNumber given = arguments_[i].number;
+    const auto bits = convert_host_number(given.type, given.bits, type.scalar);
+    if (!bits) {
+      fail(i, format("is {}, which does not fit {}", format_number(given.type, given.bits),
+                     to_string(type)));
+    }
+    return *bits;
+  }
+
+ private:
+  [[noreturn]] void fail(size_t i, std::string_view problem) const {
+    fail_at(location_of(queue_.where),
+            format("argument {} of kernel '{}' {}.", i + 1, kernel_.name(), problem));
+  }
+
+  static bool is_small(const Grid& grid, const Target& target) {
+    Index units = 1;
+    for (size_t axis = 0; axis < 3; ++axis) {
+      if (grid.cubes()[axis] > target.max_cubes[axis]) {
+        return false;
+      }
+      units *= grid.cubes()[axis] * grid.units()[axis];
+    }
+    return units < small_limit;
+  }
+
+  ArgumentFacts bind_buffer(size_t i, Specialization& variant) const {
+    const AnyBuffer& buffer = *arguments_[i].buffer;
+    const BufferRange range = BufferAccess::range(buffer);
+    if (range.memory == nullptr || &range.memory->device() != &DeviceAccess::state(queue_.device)) {
+      fail(i, format("is not a buffer of the device '{}'", queue_.device.name()));
+    }
+    if (!variant.markers.match(params_[i].type, buffer.element_type())) {
+      fail(i, format("holds {}, where the kernel takes {}", to_string(buffer.element_type()),
+                     to_string(*variant.markers.resolve(params_[i].type))));
+    }
+    variant.small = variant.small && buffer.size() < small_limit;
+    for (size_t j = 0; j < i; ++j) {
+      const bool written = params_[i].access != Access::in || params_[j].access != Access::in;
+      if (written && params_[j].kind == ParamKind::buffer &&
+          range.overlaps(BufferAccess::range(*arguments_[j].buffer))) {
+        variant.distinct = false;
+      }
+    }
+    return {buffer.element_type(), u32{1} << std::countr_zero(range.address() | 16)};
+  }
+
+  const std::vector<ParamInfo>& params_;
+  std::span<const Argument> arguments_;
+  const KernelState& kernel_;
+  const Queue& queue_;
+};
+
+}  // namespace
+
+void launch(KernelState& kernel, const Queue& queue, const Grid& grid,
+            std::span<const Argument> arguments) {
+  DeviceState& device = DeviceAccess::state(queue.device);
+  const auto [x, y, z] = grid.units();
+  if (x * y * z > device.target().max_cube_dim) {
+    fail_at(location_of(queue.where),
+            format("kernel '{}' is launched with cubes of {} units, and {} allows {}.",
+                   kernel.name(), x * y * z, device.target().name, device.target().max_cube_dim));
+  }
+  const Binding binding(kernel, queue, arguments);
+  std::array<ArgumentFacts, max_parameters> facts;
+  Specialization variant{.target = &device.target(), .cube = grid.units()};
+  variant.arguments = std::span(facts).first(arguments.size());
+  binding.bind(grid, variant, facts.data());
+
+  std::array<LaunchArgument, max_parameters> passed;
+  size_t count = 0;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (kernel.params()[i].kind == ParamKind::buffer) {
+      passed[count++] = {.buffer = arguments[i].buffer};
+    } else if (kernel.params()[i].kind == ParamKind::scalar) {
+      passed[count++] = {.bits = binding.number(i, facts[i].type)};
+    }
+  }
+  if (std::ranges::count(grid.cubes(), 0) == 0) {
+    device.launch(kernel.program(device, variant), grid.cubes(), std::span(passed).first(count));
+  }
+}
+
+}  // namespace kiln::detail

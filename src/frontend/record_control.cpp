@@ -1,0 +1,238 @@
+// Records branches, loops and jumps.
+
+#include <algorithm>
+
+#include "core/format.hpp"
+#include "frontend/recorder.hpp"
+
+namespace kiln::detail::record {
+namespace {
+
+using ir::Inst;
+using ir::Op;
+using ir::Value;
+
+Handle remember_construct(Recorder& recorder, Inst& construct) {
+  return recorder.remember({.construct = &construct, .chain = recorder.entry_count()});
+}
+
+/// The construct that a chained call extends. Its chain must be the last thing in this block.
+Inst& chained(Recorder& recorder, Handle branch) {
+  const Recorder::Entry& entry = recorder.entry(branch);
+  const Recorder::Entry& head = recorder.unchecked_entry(entry.chain);
+  if (&recorder.blocks().back().region->insts.back() != head.construct) {
+    recorder.fail("else_, case_ and default_ must directly follow what they extend.");
+  }
+  return *entry.construct;
+}
+
+/// The last region of a branch holds a lone yield until the user fills it.
+ir::Region& reopen_last_region(Inst& branch) {
+  branch.regions.back().insts.clear();
+  return branch.regions.back();
+}
+
+Inst& add_if(ir::Builder builder, Value condition) {
+  Inst& branch = builder.add_if(condition);
+  builder.at_end(branch.regions[1]).finish(Op::yield);
+  return branch;
+}
+
+void jump(Op op, Handle loop, Where where) {
+  Recorder& recorder = Recorder::at(where);
+  const Inst* target = recorder.entry(loop).construct;
+  if (std::ranges::count(recorder.blocks(), target, &Recorder::Block::loop) == 0) {
+    recorder.fail("break_ and continue_ must stand inside the loop that they name.");
+  }
+  recorder.builder().add(op, {}, {}, target->imm);
+}
+
+/// A step, as what a saturating add or subtraction needs for each direction. A direction that
+/// cannot happen has no value.
+struct Stepping {
+  Value goes_up;
+  Value goes_down;
+  Value amount;
+  /// For an unsigned index only: what going down subtracts.
+  Value decrement;
+};
+
+Stepping constant_stepping(Recorder& recorder, Scalar type, Wide step) {
+  const ir::Builder builder = recorder.builder();
+  const bool subtracts = step < 0 && !is_signed(type);
+  const Wide amount = subtracts ? -step : step;
+  if (step == 0 || amount < lowest(type) || amount > highest(type)) {
+    recorder.fail(format("a range of {} cannot have the step {}.", name_of(type), i64(step)));
+  }
+  Stepping stepping;
+  (step > 0 ? stepping.goes_up : stepping.goes_down) = builder.boolean(true);
+  (subtracts ? stepping.decrement : stepping.amount) = builder.integer(type, amount);
+  return stepping;
+}
+
+Stepping stepping_of(Recorder& recorder, Scalar type, Value step) {
+  ir::Builder builder = recorder.builder();
+  if (const auto known = recorder.function().integer(step)) {
+    return constant_stepping(recorder, type, *known);
+  }
+  const Scalar step_type = builder.type(step).scalar;
+  Stepping stepping{.goes_up = builder.make(Op::lt, {builder.zero(step_type), step}),
+                    .amount = step};
+  if (is_signed(step_type)) {
+    stepping.goes_down = builder.make(Op::lt, {step, builder.zero(step_type)});
+  }
+  if (step_type != type) {
+    stepping.amount = builder.cast(step, type);
+    stepping.decrement = builder.make(Op::neg, {stepping.amount});
+  }
+  return stepping;
+}
+
+Value before_end(ir::Builder builder, const Stepping& step, Value index, Value end) {
+  builder.folds = true;
+  const auto when = [&](Value direction, Value low, Value high) {
+    return direction ? builder.both(direction, builder.make(Op::lt, {low, high}))
+                     : builder.boolean(false);
+  };
+  const Value up = when(step.goes_up, index, end);
+  return builder.either(up, when(step.goes_down, end, index));
+}
+
+/// Saturating, so that the index never wraps: it then stands at or past any end.
+Value next_index(ir::Builder builder, const Stepping& step, Value index) {
+  const Value added = step.amount ? builder.make(Op::add_sat, {index, step.amount}) : Value{};
+  const Value less = step.decrement ? builder.make(Op::sub_sat, {index, step.decrement}) : Value{};
+  if (added && less) {
+    return builder.select(step.goes_up, added, less);
+  }
+  return added ? added : less;
+}
+
+}  // namespace
+
+Handle open_if(Handle condition, Where where) {
+  Recorder& recorder = Recorder::at(where);
+  Inst& branch = add_if(recorder.builder(), recorder.value(condition));
+  const Handle handle = remember_construct(recorder, branch);
+  recorder.open(branch.regions[0]);
+  return handle;
+}
+
+Handle open_else_if(Handle branch, Handle condition, Where where) {
+  Recorder& recorder = Recorder::at(where);
+  const Value value = recorder.value(condition);
+  const Recorder::Entry& previous = recorder.entry(branch);
+  const Inst* head = recorder.unchecked_entry(previous.chain).construct;
+  ir::InstList& here = recorder.blocks().back().region->insts;
+  const auto after_head =
+      std::find_if(here.rbegin(), here.rend(), [&](const Inst& inst) { return &inst == head; });
+  if (after_head == here.rend()) {
+    recorder.fail("else_if must directly follow what it extends.");
+  }
+  // The condition was recorded after the chain. It belongs where the earlier ones have failed.
+  ir::Region& otherwise = reopen_last_region(*previous.construct);
+  otherwise.insts.splice(otherwise.insts.end(), here, after_head.base(), here.end());
+  for (u32 i = branch.entry + 1; i < recorder.entry_count(); ++i) {
+    recorder.unchecked_entry(i).block = 0;
+  }
+  ir::Builder builder = recorder.builder().at_end(otherwise);
+  Inst& inner = add_if(builder, value);
+  builder.finish(Op::yield);
+  const Handle handle = recorder.remember({.construct = &inner, .chain = previous.chain});
+  recorder.open(inner.regions[0]);
+  return handle;
+}
+
+void open_else(Handle branch, Where where) {
+  Recorder& recorder = Recorder::at(where);
+  recorder.open(reopen_last_region(chained(recorder, branch)));
+}
+
+Handle begin_switch(Handle selector, Where where) {
+  Recorder& recorder = Recorder::at(where);
+  Inst& branch = recorder.builder().add(Op::switch_, {recorder.value(selector)});
+  recorder.builder().at_end(branch.regions.emplace_back()).finish(Op::yield);
+  return remember_construct(recorder, branch);
+}
+
+void open_case(Handle branch, Handle label, Where where) {
+  Recorder& recorder = Recorder::at(where);
+  Inst& inst = chained(recorder, branch);
+  const Value value = recorder.value(label);
+  if (std::count(inst.operands.begin() + 1, inst.operands.end(), value) != 0) {
+    recorder.fail(format("a switch_ has the case {} twice.",
+                         format_number(recorder.function().type(value).scalar,
+                                       recorder.function().bits(value).value())));
+  }
+  inst.operands.push_back(value);
+  recorder.open(*inst.regions.emplace(inst.regions.end() - 1));
+}
+
+void close_block(Where where) {
+  Recorder::at(where).close();
+}
+
+Handle close_block_with(Handle branch, Handle value, Where where) {
+  Recorder& recorder = Recorder::at(where);
+  Inst& inst = *recorder.entry(branch).construct;
+  const Value result = recorder.value(value);
+  recorder.close({result});
+  if (inst.results.empty()) {
+    recorder.function().add_result(inst, recorder.function().type(result));
+  }
+  return recorder.remember(inst.result());
+}
+
+Handle open_loop(Where where) {
+  Recorder& recorder = Recorder::at(where);
+  Inst& loop = recorder.builder().add_loop();
+  recorder.builder().at_end(loop.continuing()).finish(Op::yield);
+  const Handle handle = remember_construct(recorder, loop);
+  recorder.open(loop.body(), &loop);
+  return handle;
+}
+
+void break_unless(Handle loop, Handle condition, Where where) {
+  Recorder& recorder = Recorder::at(where);
+  recorder.builder().break_unless(recorder.value(condition), recorder.entry(loop).construct->imm);
+}
+
+Counting open_range(Handle start, Handle end, Handle step, Where where) {
+  Recorder& recorder = Recorder::at(where);
+  const ir::Type type = recorder.function().type(recorder.value(start));
+  const Stepping stepping = stepping_of(recorder, type.scalar, recorder.value(step));
+  const Value counter = recorder.allocator().restricted_local(type, recorder.location()).variable();
+  recorder.builder().set(counter, recorder.value(start));
+
+  const Handle handle = open_loop(where);
+  Inst& loop = *recorder.entry(handle).construct;
+  ir::Builder body = recorder.builder();
+  const Value index = body.get(counter);
+  body.break_unless(before_end(body, stepping, index, recorder.value(end)), loop.imm);
+  ir::Builder continuing = body.before(loop.continuing(), loop.continuing().insts.begin());
+  continuing.set(counter, next_index(continuing, stepping, continuing.get(counter)));
+  return {handle, recorder.remember(index)};
+}
+
+void abandon_loop(Handle loop, Where where) noexcept {
+  if (Recorder* recorder = Recorder::owner(loop)) {
+    recorder->fail_later(
+        "a native 'break' or 'return' leaves this range loop while it records. Use break_(i) or "
+        "exit_unit().",
+        where);
+  }
+}
+
+void break_loop(Handle loop, Where where) {
+  jump(Op::break_, loop, where);
+}
+
+void continue_loop(Handle loop, Where where) {
+  jump(Op::continue_, loop, where);
+}
+
+void exit_unit(Where where) {
+  Recorder::at(where).builder().add(Op::exit, {});
+}
+
+}  // namespace kiln::detail::record

@@ -1,0 +1,182 @@
+#include "frontend/recorder.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "core/format.hpp"
+#include "frontend/tidy.hpp"
+#include "ir/verifier.hpp"
+#include "kiln/core/error.hpp"
+
+namespace kiln::detail {
+namespace {
+
+thread_local Recorder* current = nullptr;
+std::atomic<u64> recordings_started = 0;
+
+/// What follows a jump in the same block never runs.
+void drop_after_jump(ir::Region& region) {
+  const auto jump = std::ranges::find_if(
+      region.insts, [](const ir::Inst& inst) { return ir::is_terminator(inst.op); });
+  if (jump != region.insts.end()) {
+    region.insts.erase(std::next(jump), region.insts.end());
+  }
+}
+
+}  // namespace
+
+Recorder::Recorder(const KernelDefinition& kernel, const Specialization& variant)
+    : variant_(variant), options_(kernel.options), serial_(++recordings_started), outer_(current) {
+  move_to(kernel.where);
+  function_.name = kernel.name;
+  function_.location = location_;
+  function_.cube = variant.cube;
+  function_.contract = options_.contract;
+  function_.small = variant.small;
+  function_.distinct = variant.distinct;
+  open(function_.body);
+  declare_parameters(kernel.params);
+  current = this;
+}
+
+Recorder::~Recorder() {
+  current = outer_;
+}
+
+void Recorder::declare_parameters(std::span<const ParamInfo> params) {
+  parameters_.resize(params.size());
+  for (size_t i = 0; i < params.size(); ++i) {
+    const bool is_buffer = params[i].kind == ParamKind::buffer;
+    if (is_buffer || params[i].kind == ParamKind::scalar) {
+      const ArgumentFacts& facts = variant_.arguments[i];
+      const ir::Value value = function_.add_value(
+          ir::Type(facts.type).in(is_buffer ? ir::Space::global : ir::Space::none));
+      function_.params.push_back(
+          {value, u32(i + 1), ir::Access(params[i].access), facts.alignment});
+      parameters_[i] = remember(value);
+    }
+  }
+}
+
+Recorder& Recorder::at(Where where) {
+  if (current == nullptr) {
+    fail_at(location_of(where), "device values and operations exist only inside a kernel's body.");
+  }
+  if (!current->pending_failure_.empty()) {
+    throw UsageError(current->pending_failure_);
+  }
+  current->move_to(where);
+  return *current;
+}
+
+Recorder* Recorder::owner(Handle handle) noexcept {
+  return current != nullptr && current->serial_ == handle.recording ? current : nullptr;
+}
+
+void Recorder::move_to(Where where) {
+  if (where.line() == 0) {
+    return;
+  }
+  if (where.file_name() != uninterned_file_) {
+    uninterned_file_ = where.file_name();
+    location_.file = intern_file(where.file_name());
+  }
+  location_.line = where.line();
+}
+
+ir::Function Recorder::finish() {
+  at({});
+  if (blocks_.size() != 1) {
+    fail("a block was left open. An exception must not be caught across if_, while_ or range.");
+  }
+  drop_after_jump(function_.body);
+  builder().finish(ir::Op::exit);
+  drop_unused_loads(function_);
+  warn_of_empty_branches(function_);
+  if (const auto violation = ir::verify(function_)) {
+    location_ = violation->inst != nullptr ? violation->inst->location : function_.location;
+    fail(violation->message + ".");
+  }
+  return std::move(function_);
+}
+
+void Recorder::fail(std::string_view message) const {
+  fail_at(location_, format("in kernel '{}', {}", function_.name, message));
+}
+
+void Recorder::fail_later(std::string_view message, Where where) {
+  if (pending_failure_.empty()) {
+    pending_failure_ =
+        message_at(location_of(where), format("in kernel '{}', {}", function_.name, message));
+  }
+}
+
+ir::Builder Recorder::builder() {
+  ir::Region& region = *blocks_.back().region;
+  ir::Builder builder(function_, region, region.insts.end(), location_);
+  builder.folds = false;
+  return builder;
+}
+
+ir::Inst& Recorder::add(ir::Op op, ir::Values operands, const std::vector<ir::Type>& results,
+                        u64 imm) {
+  ir::Inst& inst = builder().add(op, std::move(operands), results, imm);
+  if (const auto problem = ir::check_types(function_, inst)) {
+    fail(*problem + ".");
+  }
+  return inst;
+}
+
+ir::Type Recorder::resolve(const TypePattern& pattern) const {
+  const auto type = variant_.markers.resolve(pattern);
+  if (!type) {
+    fail(format("no parameter chooses the type {}.", to_string(pattern)));
+  }
+  return *type;
+}
+
+Handle Recorder::remember(Entry entry) {
+  entry.block = blocks_.back().id;
+  entry.made_at = location_;
+  const bool is_variable = bool(entry.variable);
+  entries_.push_back(std::move(entry));
+  return {serial_, u32(entries_.size() - 1), is_variable};
+}
+
+Recorder::Entry& Recorder::entry(Handle handle) {
+  if (handle.recording != serial_) {
+    fail("a value from another kernel, or from an earlier recording of this one, is used.");
+  }
+  Entry& found = entries_.at(handle.entry);
+  if (!std::ranges::binary_search(blocks_, found.block, {}, &Block::id)) {
+    fail(
+        format("a {} from line {} is used after its block has ended. To carry a value out of a "
+               "block, assign a Var that was declared before it.",
+               handle.is_variable ? "Var" : "value", found.made_at.line));
+  }
+  return found;
+}
+
+void Recorder::open(ir::Region& region, ir::Inst* loop) {
+  if (blocks_.size() > ir::max_nesting) {
+    fail(format("blocks are nested more than {} deep.", ir::max_nesting));
+  }
+  blocks_.push_back({&region, ++blocks_opened_, loop});
+  if (loop != nullptr) {
+    allocator_.open_loop();
+  }
+}
+
+void Recorder::close(ir::Values results) {
+  const Block block = blocks_.back();
+  drop_after_jump(*block.region);
+  if (block.loop != nullptr) {
+    builder().finish(ir::Op::continue_, {}, block.loop->imm);
+    allocator_.close_loop();
+  } else {
+    builder().finish(ir::Op::yield, std::move(results));
+  }
+  blocks_.pop_back();
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,96 @@
+#pragma once
+
+// The state of one recording: the function so far, its open blocks, and what each handle means.
+
+#include <deque>
+#include <functional>
+
+#include "frontend/specialization.hpp"
+#include "ir/allocator.hpp"
+
+namespace kiln::detail {
+
+class Recorder {
+ public:
+  /// What a Handle names. A handle is good while the block that it was made in is open.
+  struct Entry {
+    ir::Value value;
+    ir::Local variable;
+    /// A control-flow construct, and where it stands.
+    ir::Inst* construct = nullptr;
+    u64 block = 0;
+    Location made_at;
+    /// For an `if`: the entry of the first `if` of its chain.
+    u32 chain = 0;
+  };
+
+  struct Block {
+    ir::Region* region = nullptr;
+    u64 id = 0;
+    /// Set if this is a loop's body.
+    ir::Inst* loop = nullptr;
+  };
+
+  /// Makes this the thread's recording until it is destroyed.
+  Recorder(const KernelDefinition& kernel, const Specialization& variant);
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+  ~Recorder();
+
+  /// The thread's recording, with `where` as the line of what is added next.
+  static Recorder& at(Where where);
+  /// The thread's recording, if the handle is one of its own.
+  static Recorder* owner(Handle handle) noexcept;
+
+  /// Ends the body and gives the verified function.
+  ir::Function finish();
+
+  [[noreturn]] void fail(std::string_view message) const;
+  /// For destructors, which cannot throw: the next call fails with this.
+  void fail_later(std::string_view message, Where where);
+
+  ir::Builder builder();
+  /// Adds an instruction. Types that break its rule are the user's mistake.
+  ir::Inst& add(ir::Op op, ir::Values operands, const std::vector<ir::Type>& results, u64 imm = 0);
+  ir::Type resolve(const TypePattern& pattern) const;
+
+  Handle remember(Entry entry);
+  Handle remember(ir::Value value) { return remember(Entry{value}); }
+  Entry& entry(Handle handle);
+  Entry& unchecked_entry(u32 index) { return entries_[index]; }
+  u32 entry_count() const { return u32(entries_.size()); }
+  ir::Value value(Handle handle) { return entry(handle).value; }
+  Handle parameter(size_t position) const { return parameters_.at(position); }
+
+  void open(ir::Region& region, ir::Inst* loop = nullptr);
+  /// Ends the innermost block with a yield of `results`, or a `continue` if it is a loop's body.
+  void close(ir::Values results = {});
+  const std::vector<Block>& blocks() const { return blocks_; }
+
+  ir::Function& function() { return function_; }
+  ir::Allocator& allocator() { return allocator_; }
+  const KernelOptions& options() const { return options_; }
+  const Specialization& variant() const { return variant_; }
+  Location location() const { return location_; }
+
+ private:
+  void declare_parameters(std::span<const ParamInfo> params);
+  void move_to(Where where);
+
+  const Specialization& variant_;
+  KernelOptions options_;
+  u64 serial_;
+  Recorder* outer_;
+  ir::Function function_;
+  // Before the entries, whose variables return to it.
+  ir::Allocator allocator_{function_};
+  std::deque<Entry> entries_;
+  std::vector<Handle> parameters_;
+  std::vector<Block> blocks_;
+  u64 blocks_opened_ = 0;
+  Location location_;
+  const char* uninterned_file_ = nullptr;
+  std::string pending_failure_;
+};
+
+}  // namespace kiln::detail

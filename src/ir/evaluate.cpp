@@ -1,0 +1,192 @@
+#include "ir/evaluate.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <functional>
+
+namespace kiln::ir::evaluate {
+namespace {
+
+/// Computes in the operands' own precision, so that there is one rounding.
+template <class Function>
+u64 on_floats(const Lanes& x, Function function) {
+  if (x.type == Scalar::f32) {
+    const auto value = [](u64 bits) { return std::bit_cast<f32>(u32(bits)); };
+    return std::bit_cast<u32>(function(value(x.a), value(x.b), value(x.c)));
+  }
+  const auto value = [](u64 bits) { return std::bit_cast<f64>(bits); };
+  return std::bit_cast<u64>(function(value(x.a), value(x.b), value(x.c)));
+}
+
+template <class Function>
+u64 wrapping(const Lanes& x, Function function) {
+  if (is_float(x.type)) {
+    return on_floats(x, [&](auto a, auto b, auto) { return function(a, b); });
+  }
+  return function(x.a, x.b) & all_ones(x.type);
+}
+
+template <class Relation>
+bool holds(const Lanes& x, Relation relation) {
+  if (is_float(x.type)) {
+    return relation(float_value(x.type, x.a), float_value(x.type, x.b));
+  }
+  return relation(integer_value(x.type, x.a), integer_value(x.type, x.b));
+}
+
+Wide first(const Lanes& x) {
+  return integer_value(x.type, x.a);
+}
+
+Wide second(const Lanes& x) {
+  return integer_value(x.type, x.b);
+}
+
+u64 sign_bit(Scalar s) {
+  return u64{1} << (bit_width(s) - 1);
+}
+
+bool is_nan(Scalar s, u64 bits) {
+  return is_float(s) && std::isnan(float_value(s, bits));
+}
+
+u64 saturate(Scalar s, Wide value) {
+  return integer_bits(s, std::clamp(value, lowest(s), highest(s)));
+}
+
+u64 extreme(const Lanes& x, bool want_least) {
+  if (is_nan(x.type, x.a) || is_nan(x.type, x.b)) {
+    return is_nan(x.type, x.a) ? x.b : x.a;
+  }
+  if (holds(x, std::equal_to())) {
+    // Equal values differ at most in the sign of a zero.
+    return want_least ? x.a | x.b : x.a & x.b;
+  }
+  return holds(x, std::less()) == want_least ? x.a : x.b;
+}
+
+}  // namespace
+
+u64 add(const Lanes& x) {
+  return wrapping(x, std::plus());
+}
+
+u64 sub(const Lanes& x) {
+  return wrapping(x, std::minus());
+}
+
+u64 mul(const Lanes& x) {
+  return wrapping(x, std::multiplies());
+}
+
+u64 div(const Lanes& x) {
+  if (is_float(x.type)) {
+    return on_floats(x, [](auto a, auto b, auto) { return a / b; });
+  }
+  return x.b == 0 ? 0 : integer_bits(x.type, first(x) / second(x));
+}
+
+u64 rem(const Lanes& x) {
+  return x.b == 0 ? x.a : integer_bits(x.type, first(x) % second(x));
+}
+
+u64 neg(const Lanes& x) {
+  return is_float(x.type) ? x.a ^ sign_bit(x.type) : integer_bits(x.type, -first(x));
+}
+
+u64 abs(const Lanes& x) {
+  if (is_float(x.type)) {
+    return x.a & ~sign_bit(x.type);
+  }
+  return first(x) < 0 ? neg(x) : x.a;
+}
+
+u64 min(const Lanes& x) {
+  return extreme(x, true);
+}
+
+u64 max(const Lanes& x) {
+  return extreme(x, false);
+}
+
+u64 add_sat(const Lanes& x) {
+  return saturate(x.type, first(x) + second(x));
+}
+
+u64 sub_sat(const Lanes& x) {
+  return saturate(x.type, first(x) - second(x));
+}
+
+u64 and_(const Lanes& x) {
+  return x.a & x.b;
+}
+
+u64 or_(const Lanes& x) {
+  return x.a | x.b;
+}
+
+u64 xor_(const Lanes& x) {
+  return x.a ^ x.b;
+}
+
+u64 not_(const Lanes& x) {
+  return x.a ^ all_ones(x.type);
+}
+
+u64 shl(const Lanes& x) {
+  return (x.a << (x.b % bit_width(x.type))) & all_ones(x.type);
+}
+
+u64 shr(const Lanes& x) {
+  return integer_bits(x.type, first(x) >> (x.b % bit_width(x.type)));
+}
+
+u64 sqrt(const Lanes& x) {
+  return on_floats(x, [](auto a, auto, auto) { return std::sqrt(a); });
+}
+
+u64 fma(const Lanes& x) {
+  return on_floats(x, [](auto a, auto b, auto c) { return std::fma(a, b, c); });
+}
+
+u64 eq(const Lanes& x) {
+  return holds(x, std::equal_to());
+}
+
+u64 ne(const Lanes& x) {
+  return holds(x, std::not_equal_to());
+}
+
+u64 lt(const Lanes& x) {
+  return holds(x, std::less());
+}
+
+u64 le(const Lanes& x) {
+  return holds(x, std::less_equal());
+}
+
+u64 select(const Lanes& x) {
+  return x.a != 0 ? x.b : x.c;
+}
+
+u64 cast(const Lanes& x) {
+  if (x.result == Scalar::boolean) {
+    return ne({x.type, x.result, x.a, 0});
+  }
+  if (!is_float(x.type)) {
+    return is_float(x.result) ? *convert_host_number(x.type, x.a, x.result)
+                              : integer_bits(x.result, first(x));
+  }
+  const f64 value = float_value(x.type, x.a);
+  if (is_float(x.result)) {
+    return float_bits(x.result, value);
+  }
+  return std::isnan(value) ? 0 : saturate(x.result, Wide(std::clamp(value, -0x1p65, 0x1p65)));
+}
+
+u64 identity(const Lanes& x) {
+  return x.a;
+}
+
+}  // namespace kiln::ir::evaluate

@@ -1,0 +1,147 @@
+#include "ir/op.hpp"
+
+#include <algorithm>
+
+#include "ir/evaluate.hpp"
+
+namespace kiln::ir {
+namespace {
+
+using A = Attribute;
+namespace e = evaluate;
+
+constexpr u8 updates = reads | writes | atomic;
+
+// clang-format off
+constexpr OpInfo table[] = {
+    {Op::add,           "add",           "TT>T",   numbers,  pure, A::none, e::add},
+    {Op::sub,           "sub",           "TT>T",   numbers,  pure, A::none, e::sub},
+    {Op::mul,           "mul",           "TT>T",   numbers,  pure, A::none, e::mul},
+    {Op::div,           "div",           "TT>T",   numbers,  pure, A::none, e::div},
+    {Op::rem,           "rem",           "TT>T",   integers, pure, A::none, e::rem},
+    {Op::neg,           "neg",           "T>T",    numbers,  pure, A::none, e::neg},
+    {Op::abs,           "abs",           "T>T",    numbers,  pure, A::none, e::abs},
+    {Op::min,           "min",           "TT>T",   numbers,  pure, A::none, e::min},
+    {Op::max,           "max",           "TT>T",   numbers,  pure, A::none, e::max},
+    {Op::add_sat,       "add_sat",       "TT>T",   integers, pure, A::none, e::add_sat},
+    {Op::sub_sat,       "sub_sat",       "TT>T",   integers, pure, A::none, e::sub_sat},
+    {Op::and_,          "and",           "TT>T",   bitwise,  pure, A::none, e::and_},
+    {Op::or_,           "or",            "TT>T",   bitwise,  pure, A::none, e::or_},
+    {Op::xor_,          "xor",           "TT>T",   bitwise,  pure, A::none, e::xor_},
+    {Op::not_,          "not",           "T>T",    bitwise,  pure, A::none, e::not_},
+    {Op::shl,           "shl",           "TT>T",   integers, pure, A::none, e::shl},
+    {Op::shr,           "shr",           "TT>T",   integers, pure, A::none, e::shr},
+    {Op::sqrt,          "sqrt",          "T>T",    floats,   pure, A::none, e::sqrt},
+    {Op::fma,           "fma",           "TTT>T",  floats,   pure, A::none, e::fma},
+    // Defined by their expansions in math/.
+    {Op::rsqrt,         "rsqrt",         "T>T",    floats,   pure},
+    {Op::exp,           "exp",           "T>T",    floats,   pure},
+    {Op::log,           "log",           "T>T",    floats,   pure},
+    {Op::erf,           "erf",           "T>T",    floats,   pure},
+
+    {Op::eq,            "eq",            "TT>B",   anything, pure, A::none, e::eq},
+    {Op::ne,            "ne",            "TT>B",   anything, pure, A::none, e::ne},
+    {Op::lt,            "lt",            "TT>B",   numbers,  pure, A::none, e::lt},
+    {Op::le,            "le",            "TT>B",   numbers,  pure, A::none, e::le},
+    {Op::select,        "select",        "CTT>T",  anything, pure, A::none, e::select},
+    {Op::cast,          "cast",          "T>U",    anything, pure, A::none, e::cast},
+    {Op::bit_cast,      "bit_cast",      "T>U",    numbers,  pure, A::none, e::identity},
+
+    {Op::splat,         "splat",         "S>T",    anything, pure, A::none, e::identity},
+    {Op::make_line,     "make_line",     "*",      anything, pure},
+    {Op::extract,       "extract",       "T>S",    anything, pure, A::number, e::identity},
+
+    {Op::unit_pos,      "unit_pos",      ">x",     anything, pure},
+    {Op::lane_pos,      "lane_pos",      ">x",     anything, pure},
+    {Op::plane_pos,     "plane_pos",     ">x",     anything, pure},
+    {Op::cube_pos,      "cube_pos",      ">x",     anything, pure, A::axis},
+    {Op::cube_count,    "cube_count",    ">x",     anything, pure, A::axis},
+
+    {Op::local,         "local",         ">r",     anything, declares, A::local_kind},
+    {Op::get,           "get",           "v>T",    anything, reads},
+    {Op::set,           "set",           "vT>",    anything, writes},
+
+    {Op::array,         "array",         ">r",     anything, declares, A::extent},
+    {Op::length,        "length",        "R>x",    anything, pure},
+    {Op::slice,         "slice",         "rxx>r",  anything, pure},
+    {Op::reinterpret,   "reinterpret",   "R>r",    numbers,  pure},
+    {Op::check,         "check",         "Rxxb>b", anything, faults, A::fault_kind},
+    {Op::load,          "load",          "mxb>T",  anything, reads, A::pitch},
+    {Op::store,         "store",         "mxTb>",  anything, writes, A::pitch},
+
+    {Op::atomic_load,     "atomic_load",     "mxb>T",  integers, reads | atomic, A::ordering},
+    {Op::atomic_store,    "atomic_store",    "mxTb>",  integers, writes | atomic, A::ordering},
+    {Op::atomic_add,      "atomic_add",      "mxTb>T", integers, updates, A::ordering},
+    {Op::atomic_min,      "atomic_min",      "mxTb>T", integers, updates, A::ordering},
+    {Op::atomic_max,      "atomic_max",      "mxTb>T", integers, updates, A::ordering},
+    {Op::atomic_and,      "atomic_and",      "mxTb>T", integers, updates, A::ordering},
+    {Op::atomic_or,       "atomic_or",       "mxTb>T", integers, updates, A::ordering},
+    {Op::atomic_xor,      "atomic_xor",      "mxTb>T", integers, updates, A::ordering},
+    {Op::atomic_exchange, "atomic_exchange", "mxTb>T", integers, updates, A::ordering},
+    {Op::atomic_compare_exchange, "atomic_compare_exchange", "mxTTb>T", integers, updates,
+     A::ordering},
+
+    {Op::barrier,       "barrier",       ">",      anything, collective, A::scope},
+    {Op::plane_sum,     "plane_sum",     "T>T",    numbers,  collective},
+    {Op::plane_min,     "plane_min",     "T>T",    numbers,  collective},
+    {Op::plane_max,     "plane_max",     "T>T",    numbers,  collective},
+    {Op::plane_shuffle, "plane_shuffle", "Tx>T",   anything, collective},
+    {Op::plane_ballot,  "plane_ballot",  "b>u",    anything, collective},
+    {Op::plane_any,     "plane_any",     "b>b",    anything, collective},
+    {Op::plane_all,     "plane_all",     "b>b",    anything, collective},
+    // Only lowering makes these two.
+    {Op::cube_any,      "cube_any",      "b>b",    anything, collective},
+    {Op::report,        "report",        "xxxb>",  anything, faults, A::number},
+
+    {Op::if_,           "if",            "*",      anything, steers},
+    {Op::switch_,       "switch",        "*",      anything, steers},
+    {Op::loop,          "loop",          "*",      anything, steers, A::label},
+    {Op::yield,         "yield",         "*",      anything, steers},
+    {Op::break_,        "break",         "*",      anything, steers, A::label},
+    {Op::continue_,     "continue",      "*",      anything, steers, A::label},
+    {Op::exit,          "exit",          ">",      anything, steers},
+};
+// clang-format on
+
+constexpr bool table_follows_enum() {
+  size_t position = 0;
+  const auto in_place = [&](const OpInfo& row) { return size_t(row.op) == position++; };
+  return std::ranges::all_of(table, in_place) && position == size_t(Op::exit) + 1;
+}
+static_assert(table_follows_enum());
+
+}  // namespace
+
+const OpInfo& info(Op op) {
+  return table[size_t(op)];
+}
+
+std::optional<Op> op_named(std::string_view name) {
+  const auto* row = std::ranges::find(table, name, &OpInfo::name);
+  return row == std::end(table) ? std::nullopt : std::optional(row->op);
+}
+
+std::span<const std::string_view> attribute_words(Attribute attribute) {
+  static constexpr std::string_view axes[] = {"x", "y", "z", "flat"};
+  static constexpr std::string_view locals[] = {"pooled", "restricted"};
+  static constexpr std::string_view checks[] = {"read", "write", "update", "slice"};
+  switch (attribute) {
+    case A::axis:
+      return axes;
+    case A::local_kind:
+      return locals;
+    case A::fault_kind:
+      return checks;
+    case A::none:
+    case A::number:
+    case A::extent:
+    case A::pitch:
+    case A::ordering:
+    case A::scope:
+    case A::label:
+      break;
+  }
+  return {};
+}
+
+}  // namespace kiln::ir

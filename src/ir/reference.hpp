@@ -1,0 +1,47 @@
+#pragma once
+
+// What a reference points to, and what instructions do to each root.
+
+#include <set>
+
+#include "ir/function.hpp"
+
+namespace kiln::ir {
+
+/// The parameter or declaration that a reference was sliced or reinterpreted from.
+Value root_of(const Function& function, Value reference);
+
+/// The power of two, at most 16, that a root's address is a multiple of.
+u32 root_alignment(const Function& function, Value root);
+
+/// The power of two, at most 16, that a reference's byte offset from its root is a multiple of.
+u32 offset_alignment(const Function& function, Value reference);
+
+/// The bytes that an `array` declares.
+u64 array_bytes(const Function& function, const Inst& array);
+
+/// Whether two roots can share a byte.
+bool may_alias(const Function& function, Value a, Value b);
+
+/// The reference in the user's terms, such as "argument 2" or "a slice of argument 2".
+std::string describe(const Function& function, Value reference);
+
+/// What some instructions may do, those nested in them included.
+struct Effects {
+  void add(const Function& function, const Inst& inst);
+  void add(const Effects& other);
+
+  /// Whether they can change what a load from `root` gives. A barrier or an atomic can, for it
+  /// may bring in what other units wrote.
+  bool may_change(const Function& function, Value root) const;
+
+  std::set<Value> read;
+  std::set<Value> written;
+  bool has_barrier = false;
+  bool has_atomic = false;
+};
+
+Effects effects_of(const Function& function, const Inst& inst);
+Effects effects_of(const Function& function);
+
+}  // namespace kiln::ir

@@ -1,0 +1,21 @@
+#pragma once
+
+// The text form of the IR, `.kir`. docs/ir.md has its grammar.
+
+#include "ir/function.hpp"
+
+namespace kiln::ir {
+
+/// Written on the first line. The parser reads this version and every earlier one.
+inline constexpr u64 text_version = 1;
+
+enum class SourceLines : bool { omit, keep };
+
+/// Values and loops are numbered in order of appearance, so equal kernels print alike.
+std::string print(const Function& function, SourceLines lines = SourceLines::keep);
+
+/// Reads and verifies one kernel. An instruction without a source line gets its own line in `path`.
+/// Throws UsageError with the path, the line and the cause.
+Function parse(std::string_view text, std::string_view path);
+
+}  // namespace kiln::ir

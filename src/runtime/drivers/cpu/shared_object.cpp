@@ -1,0 +1,84 @@
+#include "runtime/drivers/cpu/shared_object.hpp"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <system_error>
+
+#include "core/format.hpp"
+#include "kiln/core/error.hpp"
+#include "kiln/core/types.hpp"
+
+namespace kiln::detail {
+namespace {
+
+[[noreturn]] void fail_with_errno(const char* call) {
+  throw DeviceError(
+      format("cannot load a CPU kernel: {}: {}.", call, std::generic_category().message(errno)));
+}
+
+/// A file that exists only in memory, so that no folder need be writable or allow execution.
+class MemoryFile {
+ public:
+  explicit MemoryFile(const std::string& name)
+      : descriptor_(memfd_create(name.substr(0, 200).c_str(), MFD_CLOEXEC)) {
+    if (descriptor_ < 0) {
+      fail_with_errno("memfd_create");
+    }
+  }
+  MemoryFile(const MemoryFile&) = delete;
+  MemoryFile& operator=(const MemoryFile&) = delete;
+  ~MemoryFile() { close(descriptor_); }
+
+  void append(std::string_view bytes) const {
+    while (!bytes.empty()) {
+      const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+      if (written < 0 && errno != EINTR) {
+        fail_with_errno("write");
+      }
+      bytes.remove_prefix(written < 0 ? 0 : written);
+    }
+  }
+
+  /// The loader takes a path that it has seen for the object that it already holds, and
+  /// descriptors are reused. So each path spells a serial number in parts that change nothing.
+  std::string unique_path() const {
+    static std::atomic<u64> serial = 0;
+    std::string path = "/proc/self/fd/";
+    for (u64 bits = ++serial; bits != 0; bits /= 2) {
+      path += bits % 2 == 0 ? "/" : "./";
+    }
+    return path + std::to_string(descriptor_);
+  }
+
+ private:
+  int descriptor_;
+};
+
+}  // namespace
+
+SharedObject::SharedObject(std::string_view image, const std::string& name) {
+  const MemoryFile file(name);
+  file.append(image);
+  handle_ = dlopen(file.unique_path().c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle_ == nullptr) {
+    throw DeviceError(format("cannot load a CPU kernel: {}.", dlerror()));
+  }
+}
+
+SharedObject::~SharedObject() {
+  dlclose(handle_);
+}
+
+void* SharedObject::symbol(const std::string& name) const {
+  void* address = dlsym(handle_, name.c_str());
+  if (address == nullptr) {
+    throw DeviceError(format("a CPU kernel lacks its entry '{}'.", name));
+  }
+  return address;
+}
+
+}  // namespace kiln::detail

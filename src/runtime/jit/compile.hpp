@@ -1,0 +1,43 @@
+#pragma once
+
+// IR + Target -> Binary. This folder is the only part of the runtime that calls a backend.
+
+#include <functional>
+
+#include "core/binary.hpp"
+#include "ir/function.hpp"
+
+namespace kiln::jit {
+
+/// What a compilation can show of itself.
+enum class Stage : u8 {
+  /// The IR as it was recorded.
+  ir,
+  /// The IR after one pass, those of the target's lowering included.
+  pass,
+  /// The optimised IR, before it is lowered for the target.
+  opt,
+  /// LLVM's IR, as its code generator gets it.
+  llvm,
+  /// PTX, or x86-64 assembly.
+  assembly,
+};
+
+struct CompileOptions {
+  /// Takes KILN_OPT, and KILN_DUMP, which shows every stage to files in that folder.
+  static CompileOptions from_settings(const ir::Function& function, const Target& target);
+
+  bool optimize = true;
+  /// The stages to show. Text is made only for these.
+  std::vector<Stage> stages;
+  /// `pass` is the pass's name for Stage::pass, and otherwise empty.
+  std::function<void(Stage stage, std::string_view pass, const std::string& text)> show;
+};
+
+/// Throws UsageError for a kernel that the target cannot run, and CompilerBug for a fault of ours.
+Binary compile(ir::Function function, const Target& target, const CompileOptions& options);
+
+/// The same, with the options of the settings.
+Binary compile(ir::Function function, const Target& target);
+
+}  // namespace kiln::jit
