@@ -12,3 +12,5 @@ function(kiln_test_program name)
   add_executable(test_${name} ${sources})
   target_link_libraries(test_${name} PRIVATE kiln kiln_private kiln_test_main)
 endfunction()
+
+add_subdirectory(cli)

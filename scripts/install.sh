@@ -1,0 +1,98 @@
+# shellcheck shell=bash
+# What ./dev installs, and how. This is shell because a new system may have no Python.
+
+deps=${root:?}/.deps
+venv=$deps/lint
+
+declare -A packages=(
+  [build]="g++ cmake ninja-build ccache llvm-22-dev liblld-22-dev lld-22 zlib1g-dev libzstd-dev
+           libxml2-dev libz3-dev libspdlog-dev libfmt-dev libcli11-dev libxxhash-dev catch2"
+  [test]="clang-22 clang-tidy-22 clang-tools-22 python3 python3-numpy"
+  [lint]="clang-format-22 clang-tidy-22 clang-tools-22 shellcheck git"
+  [bench]="opencl-headers ocl-icd-opencl-dev python3"
+  [venv]="python3 python3-venv ca-certificates"
+)
+
+say() { echo "dev: $*" >&2; }
+
+fail() {
+  say "$@"
+  exit 1
+}
+
+in_ci() { [[ ${CI:-} == true ]]; }
+
+apt_get() {
+  local sudo=()
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@"
+}
+
+explain_missing_llvm() {
+  local system
+  system=$(sed -n 's/^PRETTY_NAME="\(.*\)"/\1/p' /etc/os-release)
+  [[ $system == Debian*bookworm* ]] ||
+    fail "apt has no LLVM 22 on $system, which is not Debian 12. Add a source of it, and try again."
+  fail "apt has no LLVM 22. Debian 12 has it in the bookworm-security suite only." \
+    "Turn that suite on in /etc/apt/sources.list or sources.list.d, and try again."
+}
+
+# Installs the missing packages of the named groups.
+install_packages() {
+  local group package wanted=() missing=()
+  for group in "$@"; do
+    for package in ${packages[$group]}; do
+      [[ " ${wanted[*]} " == *" $package "* ]] || wanted+=("$package")
+    done
+  done
+  if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+    say "this system is not Debian, so nothing is installed. It needs its own of: ${wanted[*]}"
+    return
+  fi
+  for package in "${wanted[@]}"; do
+    [[ $(dpkg-query -Wf ' ${db:Status-Status}' "$package" 2>/dev/null) == *' installed'* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  ((EUID == 0)) || command -v sudo >/dev/null ||
+    fail "packages are missing, and there is no sudo. As root, run:" \
+      "apt-get update && apt-get install ${missing[*]}"
+  say "installing ${missing[*]}"
+  apt_get update || say "apt-get update failed; trying with the lists that are there."
+  if [[ ${missing[*]} == *-22* && $(apt-cache policy llvm-22-dev) != *'Version table'*[0-9]* ]]; then
+    explain_missing_llvm
+  fi
+  apt_get install -y --no-install-recommends "${missing[@]}" >/dev/null ||
+    fail "apt-get could not install ${missing[*]}."
+}
+
+# Makes a virtual environment that holds what a requirements file names, unless it is there.
+install_venv() {
+  local folder=$1 requirements=$2 python=python3
+  if cmp -s "$requirements" "$folder/requirements.txt" && [[ -x $folder/bin/python ]]; then
+    return
+  fi
+  install_packages venv
+  [[ ! -x /usr/bin/python3 ]] || python=/usr/bin/python3
+  say "installing $(grep -v '^#' "$requirements" | xargs) into $folder"
+  "$python" -m venv --clear "$folder"
+  "$folder/bin/python" -m pip install --quiet --requirement "$requirements" ||
+    fail "pip could not install what $requirements names."
+  cp "$requirements" "$folder/requirements.txt"
+}
+
+install_python_tools() { install_venv "$venv" "$root/scripts/requirements-lint.txt"; }
+
+have_cuda_tools() { command -v ptxas >/dev/null && command -v nvcc >/dev/null; }
+
+# Puts ptxas and nvcc on PATH where they exist. Only CI installs them.
+find_cuda_tools() {
+  have_cuda_tools || PATH=$PATH:/usr/local/cuda/bin
+  if ! have_cuda_tools && in_ci; then
+    install_venv "$deps/cuda" "$root/scripts/requirements-cuda.txt"
+  fi
+  local installed=("$deps"/cuda/lib/python3*/site-packages/nvidia/cu13/bin)
+  have_cuda_tools || PATH=${installed[0]}:$PATH
+  have_cuda_tools || ! in_ci || fail "CI needs ptxas and nvcc, and they could not be installed."
+}
