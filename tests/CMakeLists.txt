@@ -14,3 +14,4 @@ function(kiln_test_program name)
 endfunction()
 
 add_subdirectory(cli)
+add_subdirectory(emulator)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace emulator {
+
+/// The emulator presents itself as CUDA 13.0, which reads PTX up to 9.0.
+constexpr int driver_version = 13000;
+constexpr int newest_ptx_version = 90;
+
+constexpr std::uint32_t max_block_threads = 1024;
+constexpr std::array<std::uint32_t, 3> max_block = {1024, 1024, 64};
+constexpr std::array<std::uint32_t, 3> max_grid = {0x7fffffff, 65535, 65535};
+constexpr std::uint32_t default_shared_bytes = 48 * 1024;
+constexpr std::uint32_t max_constant_bytes = 64 * 1024;
+constexpr std::uint32_t max_local_bytes = 512 * 1024;
+
+/// The limits that differ between compute capabilities.
+struct Architecture {
+  int sm;
+  int opt_in_shared_kib;
+  int processor_shared_kib;
+  int processor_threads;
+  int processor_blocks;
+  int processors;  ///< Of a typical card.
+};
+
+constexpr Architecture architectures[] = {
+    {75, 64, 64, 1024, 16, 40},    {80, 163, 164, 2048, 32, 108}, {86, 99, 100, 1536, 16, 84},
+    {89, 99, 100, 1536, 24, 128},  {90, 227, 228, 2048, 32, 132}, {100, 227, 228, 2048, 32, 148},
+    {120, 99, 100, 1536, 24, 170},
+};
+
+}  // namespace emulator

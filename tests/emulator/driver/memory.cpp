@@ -1,0 +1,107 @@
+// Allocation. A free takes effect at once and waits for nothing, as the driver is allowed to, so
+// work that is still queued on the memory faults.
+
+#include "driver/streams.hpp"
+
+using namespace emulator;
+
+namespace {
+
+constexpr std::size_t device_alignment = 256;
+
+std::size_t available_bytes(const Driver& driver, CUdevice device) {
+  std::size_t available = driver.memory_bytes;
+  for (const auto& [handle, context] : driver.contexts) {
+    available -= context->device == device ? context->allocated_bytes : 0;
+  }
+  return available;
+}
+
+void* allocate_pinned(Driver& driver, std::size_t bytes) {
+  const auto context = driver.current();
+  check_safe_during_captures(driver);
+  check_argument(bytes > 0, "the size is 0");
+  if (bytes > std::size_t{1} << 36) {
+    fail(CUDA_ERROR_OUT_OF_MEMORY, {bytes, " bytes cannot be pinned"});
+  }
+  return reinterpret_cast<void*>(
+      driver.memory.allocate_pinned(bytes, context->id, driver.random).base());
+}
+
+void release(Driver& driver, std::uint64_t address, bool is_pinned) {
+  const auto context = driver.current();
+  check_safe_during_captures(driver);
+  if (address == 0) {
+    return;
+  }
+  const auto block = driver.memory.find(address);
+  if (!block || block->base() != address || block->is_pinned() != is_pinned) {
+    fail(CUDA_ERROR_INVALID_VALUE, {Hex{address}, " is not the start of a live ",
+                                    is_pinned ? "pinned" : "device", " allocation"});
+  }
+  if (!is_pinned) {
+    if (block->owner() != context->id) {
+      fail(CUDA_ERROR_INVALID_CONTEXT,
+           {"the memory belongs to another context than the current one"});
+    }
+    context->allocated_bytes -= block->size();
+  }
+  driver.memory.release(address);
+}
+
+}  // namespace
+
+CUresult cuMemAlloc_v2(CUdeviceptr* address, std::size_t bytes) {
+  return serve(__func__, [&](Driver& driver) {
+    const auto context = driver.current();
+    check_safe_during_captures(driver);
+    check_argument(address != nullptr && bytes > 0, "the pointer is null or the size is 0");
+    if (const std::size_t available = available_bytes(driver, context->device); bytes > available) {
+      fail(CUDA_ERROR_OUT_OF_MEMORY, {bytes, " bytes are wanted and ", available, " are free"});
+    }
+    *address = driver.memory.allocate(bytes, device_alignment, context->id, driver.random).base();
+    context->allocated_bytes += bytes;
+  });
+}
+
+CUresult cuMemFree_v2(CUdeviceptr address) {
+  return serve(__func__, [&](Driver& driver) { release(driver, address, false); });
+}
+
+CUresult cuMemGetInfo_v2(std::size_t* available, std::size_t* total) {
+  return serve(__func__, [&](Driver& driver) {
+    required(available) = available_bytes(driver, driver.current()->device);
+    required(total) = driver.memory_bytes;
+  });
+}
+
+CUresult cuMemHostAlloc(void** pointer, std::size_t bytes, unsigned flags) {
+  return serve(__func__, [&](Driver& driver) {
+    // With unified addressing, all pinned memory is portable and mapped.
+    check_argument(pointer != nullptr && flags < 8, "bad pointer or flags");
+    *pointer = allocate_pinned(driver, bytes);
+  });
+}
+
+CUresult cuMemAllocHost_v2(void** pointer, std::size_t bytes) {
+  return serve(__func__, [&](Driver& driver) {
+    check_argument(pointer != nullptr, "the pointer is null");
+    *pointer = allocate_pinned(driver, bytes);
+  });
+}
+
+CUresult cuMemFreeHost(void* pointer) {
+  return serve(__func__, [&](Driver& driver) {
+    release(driver, reinterpret_cast<std::uint64_t>(pointer), true);
+  });
+}
+
+CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr* address, void* pointer, unsigned flags) {
+  return serve(__func__, [&](Driver& driver) {
+    driver.current();
+    const auto block = driver.memory.find(reinterpret_cast<std::uint64_t>(pointer));
+    check_argument(flags == 0, "the flags must be 0");
+    check_argument(block && block->is_pinned(), "the memory is not pinned");
+    required(address) = reinterpret_cast<std::uint64_t>(pointer);
+  });
+}

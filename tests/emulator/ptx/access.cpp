@@ -1,0 +1,71 @@
+#include "ptx/access.hpp"
+
+namespace emulator {
+
+std::byte* Access::resolve(int lane) {
+  address_ = base_[lane] + instruction_.immediate;
+  space_ = instruction_.form.space;
+  if (instruction_.form.narrow_address) {
+    address_ = u32.truncate(address_);
+  } else if (space_ == Space::generic) {
+    space_ = space_of(address_);
+    address_ -= window_of(space_);
+  }
+  if ((address_ & (alignment_ - 1)) != 0) {
+    fault(lane, CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned");
+  }
+  address_ += first_;
+  if (space_ == Space::global) {
+    return resolve_global(lane);
+  }
+
+  Block& block = warp_.block();
+  const Kernel& kernel = block.kernel();
+  const Launch& launch = block.grid().launch;
+  if (space_ == Space::shared) {
+    const Region dynamic{kernel.dynamic_shared_address, launch.dynamic_shared_bytes};
+    if (dynamic.holds(address_, bytes_) || kernel.shared.holds(address_, bytes_)) {
+      return block.shared_memory() + address_;
+    }
+  } else if (kind_ == atomic || (kind_ == store && space_ != Space::local)) {
+    fault(lane, CUDA_ERROR_INVALID_ADDRESS_SPACE, "forbidden");
+  } else if (space_ == Space::local) {
+    if (kernel.local.holds(address_, bytes_)) {
+      return warp_.local_memory(lane) + address_;
+    }
+  } else {
+    const bool is_param = space_ == Space::param;
+    if ((is_param ? kernel.params : launch.program->constants).holds(address_, bytes_)) {
+      // Only loads get here.
+      return const_cast<std::byte*>(
+                 (is_param ? launch.params : launch.program->constant_data).data()) +
+             address_;
+    }
+  }
+  fault(lane, CUDA_ERROR_ILLEGAL_ADDRESS, "stray", "outside every variable");
+}
+
+std::byte* Access::resolve_global(int lane) {
+  Grid& grid = warp_.block().grid();
+  if (!grid.recent || !grid.recent->holds(address_, bytes_)) {
+    grid.recent = grid.memory.find(address_);
+    if (!grid.recent || !grid.recent->holds(address_, bytes_)) {
+      fault(lane, CUDA_ERROR_ILLEGAL_ADDRESS, "stray", grid.memory.describe(address_));
+    }
+    if (!grid.recent->is_pinned() && grid.recent->owner() != grid.owner) {
+      fault(lane, CUDA_ERROR_ILLEGAL_ADDRESS, "stray", "memory of another context");
+    }
+  }
+  return grid.recent->at(address_);
+}
+
+void Access::fault(int lane, CUresult code, const char* what, std::string_view detail) const {
+  static constexpr const char* spaces[] = {"generic", "global", "shared",
+                                           "local",   "const",  "param"};
+  static constexpr const char* kinds[] = {"load", "store", "atomic"};
+  warp_.fault(instruction_, lane, code,
+              {what, " ", spaces[static_cast<int>(space_)], " ", kinds[kind_], " of ", bytes_,
+               " bytes at ", Hex{address_}, detail.empty() ? "" : join({" (", detail, ")"})});
+}
+
+}  // namespace emulator

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "ptx/block.hpp"
+
+namespace emulator {
+
+/// Generic addresses show each space other than global through a window of 4 GiB, which lies above
+/// every host address and below every device address.
+constexpr Bits window_of(Space space) {
+  return space == Space::global ? 0 : Bits{static_cast<std::uint8_t>(space)} << 52;
+}
+
+constexpr Space space_of(Bits generic) {
+  for (const Space space : {Space::shared, Space::local, Space::constant, Space::param}) {
+    if (generic >> 32 == window_of(space) >> 32) {
+      return space;
+    }
+  }
+  return Space::global;
+}
+
+/// Checks and resolves the addresses of one instruction, a lane at a time.
+class Access {
+ public:
+  enum Kind { load, store, atomic };
+
+  /// Each lane touches `bytes`, a power of two, at `base` plus the instruction's immediate.
+  Access(Warp& warp, const Instruction& instruction, Kind kind, Slot base, std::size_t bytes)
+      : warp_(warp),
+        instruction_(instruction),
+        kind_(kind),
+        base_(warp.row(base)),
+        alignment_(bytes),
+        bytes_(bytes) {}
+
+  /// Touches only these of the bytes, which must still be aligned as a whole.
+  void narrow(std::size_t first, std::size_t bytes) {
+    first_ = first;
+    bytes_ = bytes;
+  }
+
+  /// The host memory behind a lane's address. Faults if that is misaligned, stray or read-only.
+  std::byte* resolve(int lane);
+  /// The space of the address last resolved.
+  Space space() const { return space_; }
+
+ private:
+  std::byte* resolve_global(int lane);
+  [[noreturn]] void fault(int lane, CUresult code, const char* what,
+                          std::string_view detail = {}) const;
+
+  Warp& warp_;
+  const Instruction& instruction_;
+  Kind kind_;
+  const Bits* base_;
+  std::size_t alignment_;
+  std::size_t bytes_;
+  std::size_t first_ = 0;
+  Space space_ = Space::generic;
+  Bits address_ = 0;
+};
+
+}  // namespace emulator

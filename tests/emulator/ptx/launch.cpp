@@ -1,0 +1,88 @@
+#include "ptx/launch.hpp"
+
+#include <cfenv>
+#include <numeric>
+
+#include "ptx/block.hpp"
+
+namespace emulator {
+namespace {
+
+/// Shields a kernel from the rounding and flushing modes of the calling thread, and the reverse.
+class DefaultFloatEnvironment {
+ public:
+  DefaultFloatEnvironment() {
+    std::fegetenv(&saved_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultFloatEnvironment(const DefaultFloatEnvironment&) = delete;
+  DefaultFloatEnvironment& operator=(const DefaultFloatEnvironment&) = delete;
+  ~DefaultFloatEnvironment() { std::fesetenv(&saved_); }
+
+ private:
+  std::fenv_t saved_{};
+};
+
+/// Visits each number below a count once, from a random start with a random stride.
+class Shuffle {
+ public:
+  Shuffle(std::uint64_t count, Random& random)
+      : count_(count), left_(count), next_(random.below(count)), stride_(1 + random.below(count)) {
+    while (std::gcd(stride_, count_) != 1) {
+      ++stride_;
+    }
+    stride_ %= count_;
+  }
+
+  bool is_done() const { return left_ == 0; }
+
+  std::uint64_t next() {
+    --left_;
+    return next_ = (next_ + stride_) % count_;
+  }
+
+ private:
+  std::uint64_t count_, left_, next_, stride_;
+};
+
+std::vector<Bits> fresh_registers(const Kernel& kernel, Random& random) {
+  std::vector<Bits> registers(std::size_t{kernel.slots} * warp_size);
+  for (Bits& value : registers) {
+    value = random.junk();
+  }
+  for (const auto& [slot, value] : kernel.constants) {
+    std::fill_n(&registers[std::size_t{slot} * warp_size], warp_size, value);
+  }
+  return registers;
+}
+
+}  // namespace
+
+std::string describe(const Extent& extent) {
+  return join({"(", extent[0], ", ", extent[1], ", ", extent[2], ")"});
+}
+
+void run_kernel(const Launch& launch, AddressSpace& memory, Owner owner, Random& random) {
+  const DefaultFloatEnvironment environment;
+  Grid grid{launch, memory, owner, random, fresh_registers(*launch.kernel, random)};
+  Shuffle order(volume(launch.grid), random);
+
+  // Two blocks at once are enough to show a race between blocks.
+  std::vector<std::unique_ptr<Block>> resident;
+  while (resident.size() < 2 && !order.is_done()) {
+    resident.emplace_back(std::make_unique<Block>(grid))->start(order.next());
+  }
+  while (!resident.empty()) {
+    std::unique_ptr<Block>& block = resident[random.below(resident.size())];
+    if (!block->is_done()) {
+      block->step();
+    } else if (!order.is_done()) {
+      block->start(order.next());
+    } else {
+      std::swap(block, resident.back());
+      resident.pop_back();
+    }
+  }
+}
+
+}  // namespace emulator

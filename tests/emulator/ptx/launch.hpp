@@ -1,0 +1,22 @@
+#pragma once
+
+#include "ptx/program.hpp"
+
+namespace emulator {
+
+struct Launch {
+  std::shared_ptr<const Program> program;
+  const Kernel* kernel = nullptr;
+  Extent grid{};
+  Extent block{};
+  std::uint32_t dynamic_shared_bytes = 0;
+  std::vector<std::byte> params;
+};
+
+/// Runs a kernel to its end in the context `owner`, or throws the `Failure` of its first fault.
+void run_kernel(const Launch& launch, AddressSpace& memory, Owner owner, Random& random);
+
+/// "(x, y, z)".
+std::string describe(const Extent& extent);
+
+}  // namespace emulator

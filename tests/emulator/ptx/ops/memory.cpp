@@ -1,0 +1,323 @@
+// Loads, stores, atomics and fences. Memory is sequentially consistent here, so orders, scopes and
+// cache hints are checked and have no effect.
+
+#include "ptx/access.hpp"
+#include "ptx/ops/ieee.hpp"
+
+namespace emulator {
+namespace {
+
+constexpr std::string_view storable = "b8 b16 b32 b64 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64";
+constexpr std::string_view scopes = "cta gpu sys cluster";
+
+Bits read_bytes(const std::byte* from, unsigned bytes) {
+  Bits value = 0;
+  // Fixed sizes compile to single moves.
+  if (bytes == 4) {
+    std::memcpy(&value, from, 4);
+  } else if (bytes == 8) {
+    std::memcpy(&value, from, 8);
+  } else {
+    std::memcpy(&value, from, bytes);
+  }
+  return value;
+}
+
+Space take_space(Decoder& in) {
+  constexpr Space spaces[] = {Space::generic, Space::global, Space::shared,
+                              Space::shared,  Space::local,  Space::constant,
+                              Space::param,   Space::param,  Space::param};
+  return spaces[1 + in.take_any(
+                        "global shared shared::cta local const param param::entry param::func")];
+}
+
+void take_scope(Decoder& in) {
+  if (in.take_one(scopes) == 3) {
+    in.require(90, 78);
+  }
+}
+
+/// Takes what ld and st share. `order` is the one of acquire and release that applies.
+void take_transfer(Decoder& in, std::string_view order, std::string_view cache_operators) {
+  Form& form = in.form;
+  form.space = take_space(in);
+  form.type = in.take_type(storable);
+  form.count = static_cast<std::uint8_t>(1 << (in.take_any("v2 v4 v8") + 1));
+  const unsigned bytes = form.count * form.type.bytes();
+  if (bytes == 32 && form.type.bits >= 32 && form.space <= Space::global) {
+    in.require(100, 88);
+  } else if (bytes > 16 || form.count == 8) {
+    in.refuse({"the vector is too wide"});
+  }
+  if (form.space <= Space::shared && (in.take("relaxed") || in.take(order))) {
+    in.require(70, 60);
+    take_scope(in);
+  } else if (form.space > Space::local || !in.take("volatile")) {
+    in.take("weak");
+    in.take_any(cache_operators);
+  }
+  in.take_any(
+      "L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate");
+}
+
+void run_load(Warp& warp, const Instruction& instruction, Mask lanes) {
+  const Form form = instruction.form;
+  const std::size_t width = form.type.bytes();
+  Access access(warp, instruction, Access::load, instruction.slots[form.count], width * form.count);
+  for (const int lane : Lanes{lanes}) {
+    const std::byte* from = access.resolve(lane);
+    for (std::size_t i = 0; i < form.count; ++i) {
+      warp.row(instruction.slots[i])[lane] = form.type.extend(read_bytes(from + i * width, width));
+    }
+  }
+}
+
+void run_store(Warp& warp, const Instruction& instruction, Mask lanes) {
+  const Form form = instruction.form;
+  const std::size_t width = form.type.bytes();
+  Access access(warp, instruction, Access::store, instruction.slots[0], width * form.count);
+  for (const int lane : Lanes{lanes}) {
+    std::byte* to = access.resolve(lane);
+    for (std::size_t i = 0; i < form.count; ++i) {
+      std::memcpy(to + i * width, &warp.row(instruction.slots[1 + i])[lane], width);
+    }
+  }
+}
+
+/// A vector with gaps, which may lie outside the memory that it otherwise touches.
+template <Access::Kind Kind>
+void run_with_gaps(Warp& warp, const Instruction& instruction, Mask lanes) {
+  const Form& form = instruction.form;
+  const std::size_t width = form.type.bytes();
+  const Slot* elements = &instruction.slots[Kind == Access::load ? 0 : 1];
+  const int first = std::countr_zero(form.used_bytes);
+  Access access(warp, instruction, Kind, instruction.slots[Kind == Access::load ? form.count : 0],
+                width * form.count);
+  access.narrow(first, std::bit_width(form.used_bytes) - first);
+  for (const int lane : Lanes{lanes}) {
+    std::byte* memory = access.resolve(lane);
+    for (std::size_t i = 0; Kind == Access::load && i < form.count; ++i) {
+      warp.row(elements[i])[lane] = warp.block().grid().random.junk();
+    }
+    for (const int byte : Lanes{form.used_bytes}) {
+      Bits& element = warp.row(elements[byte / width])[lane];
+      std::byte& part = reinterpret_cast<std::byte*>(&element)[byte % width];
+      if (Kind == Access::load) {
+        part = memory[byte - first];
+        element = form.type.extend(element);
+      } else {
+        memory[byte - first] = part;
+      }
+    }
+  }
+}
+
+/// Notes which bytes of the next operand matter. False if that is all of them.
+bool take_gaps(Decoder& in, std::uint32_t used) {
+  const unsigned width = in.form.type.bytes();
+  const auto all = static_cast<std::uint32_t>(low_mask(in.form.count * width));
+  const std::vector<Operand>& parts = in.peek().parts;
+  for (std::size_t i = 0; i < std::min<std::size_t>(parts.size(), in.form.count); ++i) {
+    used &=
+        parts[i].name == "_" ? ~static_cast<std::uint32_t>(low_mask(width) << (i * width)) : all;
+  }
+  in.form.used_bytes = used & all;
+  if (in.form.used_bytes == 0) {
+    in.refuse({"no byte is used"});
+  }
+  return in.form.used_bytes != all;
+}
+
+Handler decode_ld(Decoder& in) {
+  take_transfer(in, "acquire", "ca cg cs lu cv");
+  if (in.form.space == Space::global) {
+    in.take("nc");
+  }
+  in.take_any("L2::64B L2::128B L2::256B");
+  const bool has_gaps = take_gaps(in, in.used_bytes());
+  in.results(in.form.type, Fit::or_wider);
+  in.address();
+  return has_gaps ? run_with_gaps<Access::load> : run_load;
+}
+
+Handler decode_st(Decoder& in) {
+  take_transfer(in, "release", "wb cg cs wt");
+  in.address();
+  if (in.form.space == Space::constant || in.form.space == Space::param) {
+    in.refuse({"a store to read-only memory"});
+  }
+  const bool has_gaps = take_gaps(in, ~0U);
+  in.sources(in.form.type, Fit::or_wider);
+  return has_gaps ? run_with_gaps<Access::store> : run_store;
+}
+
+enum class Atomic : std::uint8_t { bit_and, bit_or, bit_xor, add, inc, dec, min, max, exch, cas };
+
+Bits update(const Form& form, Space space, Bits old, Bits b, Bits c) {
+  const Type type = form.type;
+  const Bits bias = type.is_signed() ? Bits{1} << 63 : 0;
+  const bool old_is_less = (type.extend(old) ^ bias) < (type.extend(b) ^ bias);
+  switch (static_cast<Atomic>(form.mode)) {
+    case Atomic::bit_and:
+      return old & b;
+    case Atomic::bit_or:
+      return old | b;
+    case Atomic::bit_xor:
+      return old ^ b;
+    case Atomic::add:
+      if (type == f32) {
+        const bool ftz = space == Space::global;
+        return write_real(read_real<float>(old, ftz) + read_real<float>(b, ftz), ftz, false);
+      }
+      return type == f64
+                 ? std::bit_cast<Bits>(std::bit_cast<double>(old) + std::bit_cast<double>(b))
+                 : old + b;
+    case Atomic::inc:
+      return old_is_less ? old + 1 : 0;
+    case Atomic::dec:
+      return old == 0 || old > type.truncate(b) ? b : old - 1;
+    case Atomic::min:
+      return old_is_less ? old : b;
+    case Atomic::max:
+      return old_is_less ? b : old;
+    case Atomic::exch:
+      return b;
+    case Atomic::cas:
+      return old == type.truncate(b) ? c : old;
+  }
+  __builtin_unreachable();
+}
+
+void run_atomic(Warp& warp, const Instruction& instruction, Mask lanes) {
+  const Form& form = instruction.form;
+  const unsigned width = form.type.bytes();
+  Access access(warp, instruction, Access::atomic, instruction.slots[1], width);
+  // The lanes of a warp take their turns in no promised order.
+  const auto early = static_cast<Mask>(warp.block().grid().random.next());
+  for (const Mask turn : {lanes & early, lanes & ~early}) {
+    for (const int lane : Lanes{turn}) {
+      std::byte* cell = access.resolve(lane);
+      const Bits old = read_bytes(cell, width);
+      const Bits value = update(form, access.space(), old, warp.row(instruction.slots[2])[lane],
+                                warp.row(instruction.slots[3])[lane]);
+      std::memcpy(cell, &value, width);
+      warp.row(instruction.slots[0])[lane] = old;
+    }
+  }
+}
+
+/// atom, or red, which has no result.
+template <bool Returns>
+Handler decode_atomic(Decoder& in) {
+  constexpr std::string_view types[] = {
+      "b32 b64",         "b32 b64",         "b32 b64", "u32 s32 u64 f32 f64", "u32", "u32",
+      "u32 s32 u64 s64", "u32 s32 u64 s64", "b32 b64", "b16 b32 b64"};
+  Form& form = in.form;
+  form.space = take_space(in);
+  if (form.space > Space::shared) {
+    in.refuse({"an atomic outside global and shared memory"});
+  }
+  form.mode = in.take_one(Returns ? "and or xor add inc dec min max exch cas"
+                                  : "and or xor add inc dec min max");
+  form.type = in.take_type(types[form.mode]);
+  if (in.take_any(Returns ? "relaxed release acquire acq_rel" : "relaxed release") >= 0) {
+    in.require(70, 60);
+  }
+  if (in.has(scopes)) {
+    take_scope(in);
+  }
+  in.add(Returns ? in.result_slot(in.next(), form.type, Fit::exact) : no_slot);
+  in.address();
+  in.source(form.type);
+  if (static_cast<Atomic>(form.mode) == Atomic::cas) {
+    in.source(form.type);
+  }
+  return run_atomic;
+}
+
+void run_nothing(Warp& /*warp*/, const Instruction& /*instruction*/, Mask /*lanes*/) {}
+
+Handler decode_membar(Decoder& in) {
+  in.take_one("cta gl sys");
+  return run_nothing;
+}
+
+Handler decode_fence(Decoder& in) {
+  in.require(70, 60);
+  if (in.take_any("acquire release") >= 0) {
+    in.require(70, 86);
+  } else {
+    in.take_any("sc acq_rel");
+  }
+  take_scope(in);
+  return run_nothing;
+}
+
+Handler decode_prefetch(Decoder& in) {
+  in.form.space = take_space(in);
+  in.take_one("L1 L2 L2::evict_last L2::evict_normal");
+  in.address();
+  return run_nothing;
+}
+
+Handler decode_nanosleep(Decoder& in) {
+  in.require(70, 63);
+  in.source(in.take_type("u32"));
+  return run_nothing;
+}
+
+void take_named_space(Decoder& in) {
+  in.form.space = take_space(in);
+  if (in.form.space == Space::generic) {
+    in.refuse({"unknown form: a state space is needed"});
+  }
+}
+
+Handler decode_cvta(Decoder& in) {
+  take_named_space(in);
+  in.form.type = in.take_type("u64");
+  in.result(in.form.type);
+  if (in.take("to")) {
+    in.source(in.form.type);
+    return lanewise([](Inputs x) { return x.a - window_of(x.form.space); });
+  }
+  if (const Declaration* variable = in.variable(in.peek())) {
+    const Operand& operand = in.next();
+    if (variable->space != in.form.space) {
+      in.refuse({"'", operand.name, "' is in another state space"});
+    }
+    in.form.space = in.linker.space_of(*variable);
+    in.add(in.linker.address_of(operand.name, *variable, operand.value));
+  } else {
+    in.source(in.form.type);
+  }
+  return lanewise([](Inputs x) { return x.a + window_of(x.form.space); });
+}
+
+Handler decode_isspacep(Decoder& in) {
+  take_named_space(in);
+  in.result(pred);
+  in.source(b64);
+  return lanewise([](Inputs x) { return Bits{space_of(x.a) == x.form.space}; });
+}
+
+}  // namespace
+
+std::span<const Opcode> memory_opcodes() {
+  static constexpr Opcode opcodes[] = {
+      {"ld", decode_ld},
+      {"ldu", decode_ld},
+      {"st", decode_st},
+      {"atom", decode_atomic<true>},
+      {"red", decode_atomic<false>},
+      {"membar", decode_membar},
+      {"fence", decode_fence},
+      {"prefetch", decode_prefetch},
+      {"nanosleep", decode_nanosleep},
+      {"cvta", decode_cvta},
+      {"isspacep", decode_isspacep},
+  };
+  return opcodes;
+}
+
+}  // namespace emulator

@@ -1,0 +1,155 @@
+#pragma once
+
+// A module decoded for the interpreter.
+//
+// Every operand is a slot: a row of one 64-bit value for each lane. Registers, literals and special
+// registers all have one. Bits above a value's type are unspecified, so a reader truncates.
+
+#include <string>
+#include <vector>
+
+#include "core/address_space.hpp"
+#include "core/architecture.hpp"
+#include "ptx/syntax.hpp"
+
+namespace emulator {
+
+class Warp;
+struct Instruction;
+
+using Slot = std::uint32_t;
+/// A set of lanes.
+using Mask = std::uint32_t;
+/// Runs an instruction for `lanes`, which is not empty.
+using Handler = void (*)(Warp& warp, const Instruction& instruction, Mask lanes);
+
+/// Takes unwanted results, and stands for an absent operand.
+constexpr Slot no_slot = 0;
+
+enum class Rounding : std::uint8_t { nearest, zero, down, up };
+
+/// The modifiers of an instruction.
+struct Form {
+  Type type;
+  Type source_type;
+  Space space = Space::generic;
+  Rounding rounding = Rounding::nearest;
+  bool ftz = false;
+  bool saturate = false;
+  bool negate = false;          ///< The predicate operand has a '!'.
+  bool narrow_address = false;  ///< The address register has 32 bits.
+  std::uint8_t count = 1;       ///< Elements of a vector.
+  std::uint8_t mode = 0;        ///< These two mean what the opcode's decoder says.
+  std::uint8_t option = 0;
+  std::uint32_t used_bytes = 0;  ///< Of a load or store with gaps.
+};
+
+struct Instruction {
+  Handler run = nullptr;
+  Slot guard = no_slot;
+  bool guard_negated = false;
+  Form form;
+  int line = 0;
+  /// The offset of an address, the target of a branch, or an index into a table of the kernel.
+  Bits immediate = 0;
+  /// In the order written, and padded with `no_slot` to at least five.
+  std::vector<Slot> slots;
+};
+
+struct Region {
+  std::uint64_t begin = 0;
+  std::uint64_t size = 0;
+
+  bool holds(std::uint64_t address, std::size_t bytes) const {
+    return address - begin < size && bytes <= size - (address - begin);
+  }
+};
+
+/// The variables of one state space, in the order of their addresses.
+struct Segment {
+  /// Leaves a gap before the variable, and aligns it to no more than was asked, so that an
+  /// overrun or a wrong guess at alignment faults.
+  Region place(std::size_t size, std::size_t alignment);
+  /// Packs the variable, as the parameters of a kernel are.
+  Region append(std::size_t size, std::size_t alignment);
+  bool holds(std::uint64_t address, std::size_t bytes) const;
+  std::uint64_t end() const {
+    return regions.empty() ? 0 : regions.back().begin + regions.back().size;
+  }
+
+  std::vector<Region> regions;
+  std::size_t packed_bytes = 0;  ///< What a GPU would need: the size without the gaps.
+};
+
+/// What a special register depends on.
+struct Position {
+  Extent thread, block_size, block, grid_size;
+  std::uint32_t index;  ///< Of the thread in its block.
+  std::uint32_t dynamic_shared_bytes;
+};
+
+struct SpecialRegister {
+  Slot slot;
+  Bits (*read)(const Position& position, int axis);
+  int axis;
+};
+
+/// The parameters of device functions live in local memory, and a call copies them.
+struct Call {
+  struct Copy {
+    std::uint64_t to, from, bytes;
+  };
+  std::uint32_t target = 0;
+  std::vector<Copy> arguments;
+  std::vector<Copy> results;
+};
+
+/// An entry, followed by the device functions that it reaches.
+struct Kernel {
+  std::string name;
+  std::vector<Instruction> code;
+  Slot slots = 1;
+  std::vector<std::pair<Slot, Bits>> constants;
+  std::vector<SpecialRegister> specials;
+  std::vector<Call> calls;
+  Segment params, shared, local;
+  std::uint64_t dynamic_shared_address = 0;
+  std::optional<Extent> required_block;
+  std::optional<Extent> largest_block;
+  /// It uses activemask, so its results may depend on which lanes run together.
+  bool observes_convergence = false;
+};
+
+class Program {
+ public:
+  /// Decodes PTX for a device, or throws a `Failure` whose text is the JIT log.
+  /// The module's global variables live in `memory` for as long as the program does.
+  Program(std::string source, const Architecture& device, AddressSpace& memory, Owner owner,
+          Random& random);
+
+  std::string_view source_line(int line) const;
+
+  int target_sm = 0;
+  int version = 0;
+  std::vector<Kernel> kernels;
+  Segment constants;
+  std::vector<std::byte> constant_data;
+  /// Where the .global and .const variables are.
+  std::map<std::string_view, std::uint64_t> addresses;
+
+ private:
+  struct Globals {
+    AddressSpace& memory;
+    std::vector<std::uint64_t> bases;
+    ~Globals();
+  };
+
+  void check_target(const ModuleSyntax& syntax, const Architecture& device);
+  void define_variable(std::string_view name, const Declaration& variable, Owner owner,
+                       Random& random);
+
+  std::string source_;
+  Globals globals_;
+};
+
+}  // namespace emulator
