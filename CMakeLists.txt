@@ -15,5 +15,6 @@ add_subdirectory(src)
 
 if(KILN_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(bench)
   add_subdirectory(tests)
 endif()

@@ -5,6 +5,7 @@
 #include "ir/math/math.hpp"
 
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "ir/math/coefficients.hpp"
@@ -14,6 +15,7 @@
 namespace kiln::ir {
 namespace {
 
+using Limits = std::numeric_limits<f64>;
 using std::numbers::ln2;
 
 /// What the formulas need to know of a float type.
@@ -113,9 +115,9 @@ Expr expand_log(Expr x, const Format& format) {
   const Expr n = select(subnormal, scaled_n - x.real(shift), scaled_n);
 
   Expr result = fma(n, x.real(ln2), identity_plus_tail(m - x.real(1), format.log));
-  result = select(x < x.real(INFINITY), result, x);
-  result = select(x < x.real(0), x.real(NAN), result);
-  return select(equal(x, x.real(0)), x.real(-INFINITY), result);
+  result = select(x < x.real(Limits::infinity()), result, x);
+  result = select(x < x.real(0), x.real(Limits::quiet_NaN()), result);
+  return select(equal(x, x.real(0)), x.real(-Limits::infinity()), result);
 }
 
 /// erf(|x|) = 1 - exp(y) = (1 - 2^n) - 2^n expm1(r), where y = log(erfc(|x|)).

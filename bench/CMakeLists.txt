@@ -1,0 +1,43 @@
+# The programs that bench/run.py calls. Only the target `benchmarks` builds them.
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+find_package(OpenCL QUIET)
+find_path(KILN_OPENCL_HPP CL/opencl.hpp)
+
+add_custom_target(benchmarks)
+
+function(kiln_benchmark name source)
+  add_executable(${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(${name} PRIVATE fmt::fmt ${ARGN})
+  add_dependencies(benchmarks ${name})
+endfunction()
+
+kiln_benchmark(bench_bandwidth bandwidth.cpp Threads::Threads)
+target_compile_options(bench_bandwidth PRIVATE -O3 -march=native)
+
+add_library(simt_cases STATIC simt/cases.cpp)
+target_include_directories(simt_cases PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(simt_cases PRIVATE fmt::fmt)
+
+add_library(simt_kiln_side STATIC simt/kiln_side.cpp)
+target_link_libraries(simt_kiln_side PUBLIC kiln simt_cases)
+
+add_library(simt_runner STATIC EXCLUDE_FROM_ALL simt/runner.cpp)
+target_link_libraries(simt_runner PUBLIC simt_cases PRIVATE CLI11::CLI11 fmt::fmt)
+
+# These only record kernels and parse options, so they are built for a short compile.
+target_compile_options(simt_kiln_side PRIVATE -O0)
+target_compile_options(simt_runner PRIVATE -O0)
+
+kiln_benchmark(simt_kiln simt/kiln_main.cpp simt_runner simt_kiln_side)
+
+if(OpenCL_FOUND AND KILN_OPENCL_HPP)
+  kiln_benchmark(simt_opencl simt/opencl_main.cpp simt_runner OpenCL::OpenCL)
+  target_compile_definitions(
+    simt_opencl PRIVATE CL_HPP_TARGET_OPENCL_VERSION=120 CL_HPP_MINIMUM_OPENCL_VERSION=120
+                        SIMT_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}/simt/simt.cl")
+else()
+  message(STATUS "Skipping the OpenCL benchmark peers: install opencl-headers and "
+                 "ocl-icd-opencl-dev.")
+endif()

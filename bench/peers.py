@@ -1,0 +1,71 @@
+"""The peers that Kiln is compared with: how each is installed, and its settings."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+Environment = dict[str, str]
+
+
+class BenchError(Exception):
+    """Something that the user can put right."""
+
+
+@dataclass(frozen=True)
+class OpenClPeer:
+    name: str
+    # On conda-forge. It also names the folder that the peer is installed in.
+    package: str
+    threads_variable: str
+    # No one setting is best on every case, so each is timed and the fastest counts.
+    settings: tuple[Environment, ...]
+
+    def install(self, deps: Path) -> Path:
+        """Installs the peer unless it is there, and returns its folder."""
+        prefix = deps / self.package
+        if has_runtime(prefix):
+            return prefix
+        tool = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None)
+        if tool is None:
+            raise BenchError(f"{self.package} comes from conda-forge. Install micromamba first.")
+        print(f"Installing {self.package} into {prefix}", file=sys.stderr)
+        command = [tool, "create", "--yes", "--quiet", "--prefix", str(prefix)]
+        command += ["--override-channels", "--channel", "conda-forge", self.package]
+        failed = subprocess.run(command, stdout=sys.stderr, check=False).returncode != 0
+        if failed or not has_runtime(prefix):
+            raise BenchError(f"{tool} could not install {self.package}.")
+        return prefix
+
+    def environments(self, prefix: Path, threads: int) -> list[Environment]:
+        """One for each setting, in which the OpenCL loader finds this runtime alone."""
+        # The runtimes need the newer C++ library that comes with them.
+        libraries = [str(prefix / "lib"), os.environ.get("LD_LIBRARY_PATH")]
+        common = {
+            "OCL_ICD_VENDORS": str(prefix / "etc/OpenCL/vendors"),
+            "LD_LIBRARY_PATH": os.pathsep.join(filter(None, libraries)),
+            self.threads_variable: str(threads),
+        }
+        return [common | setting for setting in self.settings]
+
+
+def has_runtime(prefix: Path) -> bool:
+    return any(prefix.glob("etc/OpenCL/vendors/*.icd"))
+
+
+CPU_PEERS = (
+    OpenClPeer(
+        "Intel OpenCL",
+        "intel-opencl-rt",
+        "CL_CONFIG_CPU_TBB_NUM_WORKERS",
+        tuple({"CL_CONFIG_CPU_VECTORIZER_MODE": width} for width in ("0", "8", "32")),
+    ),
+    OpenClPeer(
+        "PoCL",
+        "pocl-cpu",
+        "POCL_CPU_MAX_CU_COUNT",
+        tuple({"POCL_WORK_GROUP_METHOD": method} for method in ("loopvec", "cbs")),
+    ),
+)

@@ -1,0 +1,63 @@
+"""Turns measured times into the table and the JSON rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+
+@dataclass(frozen=True)
+class Result:
+    case: str
+    kiln_ms: float
+    unchecked_ms: float
+    peer_ms: dict[str, float]
+
+    @property
+    def ratio(self) -> float:
+        """Above 1 where Kiln is faster than every peer."""
+        return min(self.peer_ms.values()) / self.kiln_ms
+
+    @property
+    def unchecked_ratio(self) -> float:
+        return min(self.peer_ms.values()) / self.unchecked_ms
+
+
+def line(label: str, cells: Iterable[str]) -> str:
+    return f"| {label:<14} |" + "".join(f" {cell:>15} |" for cell in cells)
+
+
+def heading(peers: list[str]) -> str:
+    titles = ["Kiln ms", "Unchecked ms", *(f"{p} ms" for p in peers), "Ratio", "Unchecked ratio"]
+    return line("Case", titles) + "\n" + line("-" * 14, ["-" * 14 + ":"] * len(titles))
+
+
+def row(result: Result) -> str:
+    times = [result.kiln_ms, result.unchecked_ms, *result.peer_ms.values()]
+    return line(result.case, (f"{x:.2f}" for x in [*times, result.ratio, result.unchecked_ratio]))
+
+
+def summary(results: list[Result]) -> str:
+    mean = geometric_mean(result.ratio for result in results)
+    unchecked = geometric_mean(result.unchecked_ratio for result in results)
+    worst = min(results, key=lambda result: result.ratio)
+    return (
+        "Ratio: the fastest peer's time over Kiln's.\n"
+        f"Geometric mean: {mean:.2f} with checks, {unchecked:.2f} without\n"
+        f"Worst case: {worst.case}, {worst.ratio:.2f} with checks"
+    )
+
+
+def json_rows(suite: str, device: str, results: list[Result]) -> list[dict[str, str | float]]:
+    """One row for each case and peer, with checks on."""
+    return [
+        {
+            "suite": suite,
+            "case": result.case,
+            "device": device,
+            "kiln_ms": result.kiln_ms,
+            "peer": peer,
+            "peer_ms": ms,
+        }
+        for result in results
+        for peer, ms in result.peer_ms.items()
+    ]

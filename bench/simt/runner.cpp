@@ -1,0 +1,48 @@
+#include "runner.hpp"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+#include "timing.hpp"
+
+namespace bench {
+
+int run_cases(const Runner& runner, int argc, char** argv) try {
+  std::vector<std::string> names = case_names();
+  bool list = false;
+  double seconds = 0.5;
+  CLI::App app(runner.description);
+  app.add_option("cases", names, "The cases to run; all by default")->check(CLI::IsMember(names));
+  app.add_flag("--list", list, "Print the cases' names and stop");
+  app.add_option("--seconds", seconds, "Time each case for at least this long")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+  for (const Option& option : runner.options) {
+    if (bool* const* flag = std::get_if<bool*>(&option.value)) {
+      app.add_flag(option.name, **flag, option.help);
+    } else {
+      app.add_option(option.name, *std::get<std::string*>(option.value), option.help);
+    }
+  }
+  CLI11_PARSE(app, argc, argv);
+
+  if (list) {
+    fmt::print("{}\n", fmt::join(names, "\n"));
+    return 0;
+  }
+  const std::string device = runner.device();
+  for (const std::string& name : names) {
+    const Case work = make_case(name, Size::full);
+    const std::unique_ptr<Side> side = runner.make_side(work);
+    run_and_check(*side, work);
+    fmt::print("{}\t{:.6g}\t{}\n", name, median_ms([&] { side->run(); }, seconds), device);
+    std::fflush(stdout);
+  }
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}
+
+}  // namespace bench

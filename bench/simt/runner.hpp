@@ -1,0 +1,31 @@
+#pragma once
+
+// The command line that every side's program shares, and that bench/run.py calls.
+
+#include <functional>
+#include <memory>
+
+#include "side.hpp"
+
+namespace bench {
+
+/// An option of one side. It is a flag unless `value` is a string.
+struct Option {
+  std::string name;
+  std::variant<bool*, std::string*> value;
+  std::string help;
+};
+
+struct Runner {
+  std::string description;
+  std::vector<Option> options;
+  /// The device's name, asked for once the options are set.
+  std::function<std::string()> device;
+  std::function<std::unique_ptr<Side>(const Case&)> make_side;
+};
+
+/// Checks and times the cases that the command line names, and returns the exit status.
+/// Prints a line for each: its name, the median in ms and the device, with tabs between.
+int run_cases(const Runner& runner, int argc, char** argv);
+
+}  // namespace bench

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "cases.hpp"
+
+namespace bench {
+
+/// Kiln or a peer, with one case's arguments on its device.
+class Side {
+ public:
+  virtual ~Side() = default;
+
+  /// Launches the kernel and waits for it.
+  virtual void run() = 0;
+  /// Copies out the buffer that is this argument.
+  virtual void read(std::size_t position, std::span<std::byte> destination) = 0;
+};
+
+/// Runs a fresh side once, and throws unless its result is right.
+inline void run_and_check(Side& side, const Case& work) {
+  const std::size_t position = work.result_position();
+  std::vector<std::byte> result(bytes_of(work.arguments[position]).size());
+  side.run();
+  side.read(position, result);
+  check_result(work, result);
+}
+
+}  // namespace bench
