@@ -19,6 +19,7 @@ endfunction()
 
 kiln_floor(core spdlog::spdlog)
 kiln_floor(ir)
+kiln_floor(backends kiln_llvm)
 kiln_floor(runtime)
 kiln_floor(frontend)
 
@@ -26,9 +27,9 @@ add_library(kiln SHARED ${PROJECT_BINARY_DIR}/generated/llvm_stubs.cpp)
 add_library(kiln::kiln ALIAS kiln)
 target_include_directories(kiln PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(kiln PUBLIC cxx_std_20)
-target_link_libraries(kiln PRIVATE kiln_core kiln_ir kiln_runtime kiln_frontend kiln_llvm kiln_private)
+target_link_libraries(kiln PRIVATE kiln_core kiln_ir kiln_backends kiln_runtime kiln_frontend kiln_llvm kiln_private)
 # Only Kiln's own names are exported, so that it can share a process with another LLVM.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(kiln PROPERTIES LINK_DEPENDS ${exports})
 target_link_options(kiln PRIVATE LINKER:--version-script=${exports}
-                    LINKER:--gc-sections,--as-needed,--exclude-libs,ALL,-Bsymbolic-functions)
+                    LINKER:--gc-sections,--as-needed,--exclude-libs,ALL,-Bsymbolic-functions,-z,defs)

@@ -9,6 +9,7 @@
 // - `loop` has first values for its body's arguments. The body never yields: `continue` passes
 //   arguments to the continuing region, which sees the body's arguments too and yields the next
 //   trip's, and `break` gives the loop's results. Both name their loop, which may be an outer one.
+//   The continuing region only computes: it holds pure ops, `get` and `set`.
 // - Declarations stand in the kernel's body, and a reference is never an argument or a result.
 
 #include <array>

@@ -8,9 +8,10 @@
 namespace kiln::ir {
 namespace {
 
-constexpr u32 max_alignment = 16;
+/// The size of the widest line.
+constexpr u32 max_alignment = 128;
 
-/// A power of two, at most 16, that an integer is a multiple of.
+/// A power of two, at most `max_alignment`, that an integer is a multiple of.
 u32 known_factor(const Function& function, Value value, int depth = 0) {
   if (const auto bits = function.bits(value)) {
     return u32{1} << std::countr_zero(*bits | max_alignment);
@@ -47,7 +48,7 @@ Value root_of(const Function& function, Value reference) {
 
 u32 root_alignment(const Function& function, Value root) {
   const Param* param = function.param(root);
-  return param != nullptr ? param->alignment : max_alignment;
+  return param != nullptr ? param->alignment : 16;
 }
 
 u32 offset_alignment(const Function& function, Value reference) {

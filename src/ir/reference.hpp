@@ -14,7 +14,7 @@ Value root_of(const Function& function, Value reference);
 /// The power of two, at most 16, that a root's address is a multiple of.
 u32 root_alignment(const Function& function, Value root);
 
-/// The power of two, at most 16, that a reference's byte offset from its root is a multiple of.
+/// The power of two, at most 128, that a reference's byte offset from its root is a multiple of.
 u32 offset_alignment(const Function& function, Value reference);
 
 /// The bytes that an `array` declares.

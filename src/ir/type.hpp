@@ -46,7 +46,7 @@ struct Type {
   Scalar scalar = Scalar::boolean;
   u8 width = 1;
   Space space = Space::none;
-  /// The memory is meant for atomic operations, so it never becomes an SSA value or is reused.
+  /// The memory is meant for atomic operations, so the allocator never reuses it.
   bool atomic = false;
 };
 

@@ -168,8 +168,9 @@ class Verifier {
     for (const Inst& inst : loop.continuing().insts) {
       if (!violation_) {
         current_ = &inst;
-        require(inst.regions.empty() && !is_jump(inst.op) && !has_effect(inst.op, collective),
-                "a continuing region is straight code without plane operations or barriers");
+        require(
+            is_pure(inst.op) || inst.op == Op::get || inst.op == Op::set || inst.op == Op::yield,
+            "a continuing region holds only pure ops, get and set, and then yields");
       }
     }
     if (!violation_) {

@@ -1,0 +1,40 @@
+#include "backends/backend.hpp"
+
+#include "ir/reference.hpp"
+
+namespace kiln {
+
+std::string plain_name(std::string_view name) {
+  std::string symbol;
+  for (const char c : name.substr(0, 200)) {
+    const bool plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+    symbol += plain ? c : '_';
+  }
+  return symbol;
+}
+
+Binary describe_launch(const ir::Function& kernel) {
+  Binary binary;
+  binary.kernel_name = kernel.name;
+  binary.entry = "kiln_" + plain_name(kernel.name);
+  binary.cube_dim = kernel.cube_dim();
+  binary.fault_sites = kernel.fault_sites;
+  const ir::Effects effects = ir::effects_of(kernel);
+  for (const ir::Param& param : kernel.params) {
+    const ir::Type type = kernel.type(param.value);
+    binary.parameters.push_back({type.element(), type.is_reference(),
+                                 effects.read.contains(param.value),
+                                 effects.written.contains(param.value)});
+  }
+  return binary;
+}
+
+std::vector<unsigned> parameter_words(const ir::Function& kernel) {
+  std::vector<unsigned> words = {word_first_argument};
+  for (const ir::Param& param : kernel.params) {
+    words.push_back(words.back() + (kernel.type(param.value).is_reference() ? 2 : 1));
+  }
+  return words;
+}
+
+}  // namespace kiln

@@ -1,0 +1,177 @@
+#include "backends/cpu/plane_memory.hpp"
+
+#include <llvm/Transforms/Utils/LowerAtomic.h>
+
+namespace kiln::cpu {
+
+using ir::Inst;
+using ir::Op;
+using llvm::Value;
+
+ir::Type PlaneMemory::element(const Inst& access) const {
+  return kernel_.type(access.results.empty() ? access.operands[2] : access.result());
+}
+
+Value* PlaneMemory::address(const Inst& access, Value* index) {
+  return b_.CreateGEP(llvm::ArrayType::get(b_.getInt8Ty(), access.imm),
+                      values_.first(access.operands[0]), index);
+}
+
+Value* PlaneMemory::emit(const Inst& access) {
+  if (ir::has_effect(access.op, ir::atomic)) {
+    return lane_by_lane(access);
+  }
+  const ir::Value index = access.operands[1];
+  const auto stride = values_.variation(index).stride;
+  Value* stored = nullptr;
+  if (stride == 0 && (access.op == Op::load || values_.is_uniform(access.operands[2]))) {
+    stored = at_one_address(access);
+  } else if (stride && *stride * i64(access.imm) == i64(size_of(element(access).element()))) {
+    stored = emit_if(
+        b_, values_.stride_holds(index), Odds::likely, [&] { return consecutive(access); },
+        [&] { return scattered(access); });
+  } else {
+    stored = scattered(access);
+  }
+  return stored != nullptr ? from_stored(b_, stored, element(access).scalar) : nullptr;
+}
+
+Value* PlaneMemory::at_one_address(const Inst& access) {
+  const ir::Type type = element(access);
+  const llvm::Align alignment = access_alignment(kernel_, access);
+  Value* wanted = b_.CreateNot(values_.all(access.mask(), false));
+  Value* where = address(access, values_.first(access.operands[1]));
+  if (access.op == Op::store) {
+    emit_when(b_, wanted, Odds::likely, [&] {
+      b_.CreateAlignedStore(to_stored(b_, values_.first(access.operands[2])), where, alignment);
+    });
+    return nullptr;
+  }
+  llvm::Type* held = stored_type(b_.getContext(), type.scalar, type.width);
+  Value* loaded = emit_if(
+      b_, wanted, Odds::likely, [&] { return b_.CreateAlignedLoad(held, where, alignment); },
+      [&] { return llvm::Constant::getNullValue(held); });
+  if (values_.is_uniform(access.result())) {
+    return loaded;
+  }
+  Value* everywhere = values_.broadcast(loaded);
+  return b_.CreateSelect(values_.stretch(values_.vector(access.mask()), type.width), everywhere,
+                         llvm::Constant::getNullValue(everywhere->getType()));
+}
+
+Value* PlaneMemory::consecutive(const Inst& access) {
+  const ir::Type type = element(access);
+  llvm::Type* held = stored_type(b_.getContext(), type.scalar, type.width * values_.plane_dim());
+  const llvm::Align alignment = access_alignment(kernel_, access);
+  Value* where = address(access, values_.first(access.operands[1]));
+  Value* stored =
+      access.op == Op::store ? to_stored(b_, values_.vector(access.operands[2])) : nullptr;
+  const auto whole = [&]() -> Value* {
+    if (stored == nullptr) {
+      return b_.CreateAlignedLoad(held, where, alignment);
+    }
+    b_.CreateAlignedStore(stored, where, alignment);
+    return nullptr;
+  };
+  const auto masked = [&]() -> Value* {
+    Value* mask = values_.stretch(values_.vector(access.mask()), type.width);
+    if (stored == nullptr) {
+      return b_.CreateMaskedLoad(held, where, alignment, mask, llvm::Constant::getNullValue(held));
+    }
+    b_.CreateMaskedStore(stored, where, alignment, mask);
+    return nullptr;
+  };
+  // Only AVX-512 masks an access for less than it costs to test a vector.
+  Value* all_on = values_.surely_all(access.mask(), true);
+  if (all_on == nullptr) {
+    all_on = values_.plane_dim() == 16 ? b_.getFalse() : values_.all(access.mask(), true);
+  }
+  return emit_if(b_, all_on, Odds::likely, whole, masked);
+}
+
+Value* PlaneMemory::scattered(const Inst& access) {
+  const ir::Type type = element(access);
+  const unsigned count = type.width * values_.plane_dim();
+  llvm::Type* held = stored_type(b_.getContext(), type.scalar, count);
+  llvm::Align alignment = access_alignment(kernel_, access);
+  Value* where = address(access, values_.narrow_vector(access.operands[1]));
+  if (type.is_line()) {
+    llvm::SmallVector<u32> lanes;
+    for (u32 i = 0; i < count; ++i) {
+      lanes.push_back(i % type.width);
+    }
+    where = b_.CreateGEP(held->getScalarType(), values_.stretch(where, type.width),
+                         llvm::ConstantDataVector::get(b_.getContext(), lanes));
+    alignment = std::min(alignment, llvm::Align(size_of({type.scalar})));
+  }
+  Value* mask = values_.stretch(values_.vector(access.mask()), type.width);
+  if (access.op == Op::load) {
+    return b_.CreateMaskedGather(held, where, alignment, mask, llvm::Constant::getNullValue(held));
+  }
+  b_.CreateMaskedScatter(to_stored(b_, values_.vector(access.operands[2])), where, alignment, mask);
+  return nullptr;
+}
+
+Value* PlaneMemory::on_stack(Value* vector) {
+  llvm::BasicBlock& entry = b_.GetInsertBlock()->getParent()->getEntryBlock();
+  Value* slot = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(vector->getType());
+  b_.CreateStore(vector, slot);
+  return slot;
+}
+
+Value* PlaneMemory::lane_by_lane(const Inst& atomic) {
+  llvm::Type* lane_type = llvm_type(b_.getContext(), element(atomic).scalar);
+  llvm::Type* result_type = llvm::FixedVectorType::get(lane_type, values_.plane_dim());
+  Value* results = on_stack(llvm::Constant::getNullValue(result_type));
+  Value* index_vector = values_.narrow_vector(atomic.operands[1]);
+  Value* indices = on_stack(index_vector);
+  llvm::SmallVector<Value*> vectors;
+  for (size_t i = 2; i + 1 < atomic.operands.size(); ++i) {
+    const ir::Value operand = atomic.operands[i];
+    vectors.push_back(values_.is_uniform(operand) ? nullptr : on_stack(values_.vector(operand)));
+  }
+  Value* active = b_.CreateZExt(
+      b_.CreateBitCast(values_.vector(atomic.mask()), b_.getIntNTy(values_.plane_dim())),
+      b_.getInt32Ty());
+
+  llvm::BasicBlock* before = b_.GetInsertBlock();
+  llvm::BasicBlock* body = add_block(b_, "lane");
+  llvm::BasicBlock* after = add_block(b_, "lanes_done");
+  b_.CreateCondBr(b_.CreateIsNull(active), after, body);
+  b_.SetInsertPoint(body);
+  llvm::PHINode* left = b_.CreatePHI(active->getType(), 2);
+  Value* lane = b_.CreateZExt(b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, left, b_.getTrue()),
+                              b_.getInt64Ty());
+  const auto of_lane = [&](llvm::Type* type, Value* slot) {
+    return b_.CreateLoad(type, b_.CreateGEP(type, slot, lane));
+  };
+  llvm::SmallVector<Value*> operands;
+  for (size_t i = 0; i < vectors.size(); ++i) {
+    operands.push_back(vectors[i] != nullptr ? of_lane(lane_type, vectors[i])
+                                             : values_.first(atomic.operands[i + 2]));
+  }
+  Value* where = address(atomic, of_lane(index_vector->getType()->getScalarType(), indices));
+  Value* old = emit_atomic(b_, kernel_, atomic, where, operands, llvm::SyncScope::System);
+  if (old != nullptr) {
+    b_.CreateStore(old, b_.CreateGEP(lane_type, results, lane));
+  }
+  Value* rest = b_.CreateAnd(left, b_.CreateSub(left, b_.getInt32(1)));
+  left->addIncoming(active, before);
+  left->addIncoming(rest, body);
+  b_.CreateCondBr(b_.CreateIsNull(rest), after, body);
+
+  // One thread runs a whole cube, so its shared memory needs no locked instruction.
+  if (kernel_.type(atomic.operands[0]).space == ir::Space::shared) {
+    for (llvm::Instruction& made : llvm::make_early_inc_range(*body)) {
+      if (auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&made)) {
+        llvm::lowerAtomicRMWInst(update);
+      } else if (auto* exchange = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(&made)) {
+        llvm::lowerAtomicCmpXchgInst(exchange);
+      }
+    }
+  }
+  b_.SetInsertPoint(after);
+  return atomic.results.empty() ? nullptr : b_.CreateLoad(result_type, results);
+}
+
+}  // namespace kiln::cpu

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "backends/cpu/plane_values.hpp"
+
+namespace kiln::cpu {
+
+/// Emits a plane's loads, stores and atomics, by the cheapest way that their addresses allow: one
+/// scalar access, one vector access, or a gather or scatter.
+class PlaneMemory {
+ public:
+  PlaneMemory(const ir::Function& kernel, PlaneValues& values, llvm::IRBuilder<>& builder)
+      : kernel_(kernel), values_(values), b_(builder) {}
+
+  /// Returns the result, if there is one, in the form that `PlaneValues::define` takes.
+  llvm::Value* emit(const ir::Inst& access);
+
+ private:
+  ir::Type element(const ir::Inst& access) const;
+  llvm::Value* address(const ir::Inst& access, llvm::Value* index);
+  llvm::Value* at_one_address(const ir::Inst& access);
+  llvm::Value* consecutive(const ir::Inst& access);
+  llvm::Value* scattered(const ir::Inst& access);
+  llvm::Value* lane_by_lane(const ir::Inst& atomic);
+  llvm::Value* on_stack(llvm::Value* vector);
+
+  const ir::Function& kernel_;
+  PlaneValues& values_;
+  llvm::IRBuilder<>& b_;
+};
+
+}  // namespace kiln::cpu

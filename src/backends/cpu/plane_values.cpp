@@ -1,0 +1,265 @@
+#include "backends/cpu/plane_values.hpp"
+
+#include <algorithm>
+
+namespace kiln::cpu {
+namespace {
+
+using ir::Inst;
+using ir::Op;
+using llvm::Value;
+
+/// A shuffle's mask of `count` elements.
+template <class Function>
+llvm::SmallVector<int> pattern(unsigned count, Function source) {
+  llvm::SmallVector<int> mask;
+  for (unsigned i = 0; i < count; ++i) {
+    mask.push_back(int(source(i)));
+  }
+  return mask;
+}
+
+}  // namespace
+
+llvm::Type* PlaneValues::type(ir::Value value) const {
+  const ir::Type type = kernel_.type(value);
+  return llvm_type(b_.getContext(), type.scalar,
+                   type.width * (variation(value).stride ? 1 : plane_dim_));
+}
+
+bool PlaneValues::is_scalar_comparison(const Inst& inst) const {
+  return ir::is_comparison(inst.op) && std::ranges::all_of(inst.operands, [&](ir::Value operand) {
+           return variation(operand).stride.has_value();
+         });
+}
+
+size_t PlaneValues::remake_cost(const Inst& inst) const {
+  constexpr size_t max_cost = 24;
+  size_t cost = 0;
+  for (const ir::Value operand : inst.operands) {
+    cost += held_.at(operand).remake_cost;
+  }
+  const bool joins_masks = inst.op == Op::and_ || inst.op == Op::or_ || inst.op == Op::not_;
+  const bool is_lazy = variation(inst.result()).guarded || is_scalar_comparison(inst) ||
+                       (joins_masks && cost > 0 && kernel_.type(inst.result()) == Scalar::boolean);
+  return is_lazy && cost < max_cost ? cost + 1 : 0;
+}
+
+void PlaneValues::compute(const Inst& inst) {
+  const ir::Variation result = variation(inst.result());
+  Held held;
+  held.remake_cost = result.is_affine() ? 0 : remake_cost(inst);
+  if (result.stride) {
+    held.value = compute_first(inst);
+    held.guard = result.guarded ? compute_guard(inst) : nullptr;
+  }
+  if (!result.is_affine() && held.remake_cost == 0) {
+    (result.guarded ? held.vector : held.value) = compute_vector(inst);
+  }
+  held_[inst.result()] = held;
+}
+
+Value* PlaneValues::compute_first(const Inst& inst) {
+  llvm::SmallVector<Value*> operands;
+  for (const ir::Value operand : inst.operands) {
+    operands.push_back(first(operand));
+  }
+  return emit_on_values(b_, kernel_, inst, operands);
+}
+
+Value* PlaneValues::compute_guard(const Inst& inst) {
+  Value* guard = b_.getTrue();
+  for (const ir::Value operand : inst.operands) {
+    guard = b_.CreateAnd(stride_holds(operand), guard);
+  }
+  const ir::Value source = inst.operands[0];
+  const bool widens = inst.op == Op::cast && bit_width(kernel_.type(inst.result()).scalar) >
+                                                 bit_width(kernel_.type(source).scalar);
+  return widens ? b_.CreateAnd(does_not_wrap(source), guard) : guard;
+}
+
+Value* PlaneValues::compute_vector(const Inst& inst) {
+  const unsigned width = kernel_.type(inst.result()).width;
+  const ir::Value head = inst.operands[0];
+  const auto fits_32_bits = [&](ir::Value value) {
+    return kernel_.type(value).scalar != Scalar::boolean && !is_float(kernel_.type(value).scalar) &&
+           bit_width(kernel_.type(value).scalar) == 64 &&
+           lanes_.ranges().of(value).fits(Scalar::i32);
+  };
+  // Sign extension keeps the order of both signed and unsigned numbers.
+  const bool narrows =
+      is_scalar_comparison(inst) && std::ranges::all_of(inst.operands, fits_32_bits);
+  llvm::SmallVector<Value*> operands;
+  for (const ir::Value operand : inst.operands) {
+    const bool is_choice =
+        inst.op == Op::select && operands.empty() && !kernel_.type(head).is_line();
+    if (is_choice) {
+      operands.push_back(is_uniform(head) ? first(head) : stretch(vector(head), width));
+    } else {
+      operands.push_back(narrows ? narrow_vector(operand) : vector(operand));
+    }
+  }
+  if (inst.op == Op::splat) {
+    return stretch(operands[0], width);
+  }
+  if (inst.op == Op::extract) {
+    const unsigned step = kernel_.type(head).width;
+    return b_.CreateShuffleVector(
+        operands[0], pattern(plane_dim_, [&](unsigned i) { return i * step + inst.imm; }));
+  }
+  if (inst.op == Op::make_line) {
+    // Each round puts the lanes of the second half between those of the first.
+    for (unsigned half = width / 2, count = plane_dim_; half > 0; half /= 2, count *= 2) {
+      const auto in_turn = pattern(2 * count, [&](unsigned i) { return i / 2 + i % 2 * count; });
+      for (unsigned i = 0; i < half; ++i) {
+        operands[i] = b_.CreateShuffleVector(operands[i], operands[i + half], in_turn);
+      }
+    }
+    return operands[0];
+  }
+  return emit_lanewise(b_, kernel_, inst, operands);
+}
+
+Value* PlaneValues::first(ir::Value value) {
+  const ir::Type type = kernel_.type(value);
+  if (const auto bits = kernel_.bits(value)) {
+    return llvm_constant(b_.getContext(), type.scalar, *bits, type.width);
+  }
+  if (variation(value).stride) {
+    return held_[value].value;
+  }
+  return b_.CreateExtractElement(vector(value), u64{0});
+}
+
+Value* PlaneValues::ramp(Value* first, i64 stride) {
+  llvm::SmallVector<llvm::Constant*> steps;
+  for (i64 lane = 0; lane < plane_dim_; ++lane) {
+    steps.push_back(llvm::ConstantInt::get(
+        first->getType(),
+        llvm::APInt(64, lane * stride).trunc(first->getType()->getIntegerBitWidth())));
+  }
+  return b_.CreateAdd(b_.CreateVectorSplat(plane_dim_, first), llvm::ConstantVector::get(steps));
+}
+
+Value* PlaneValues::vector(ir::Value value) {
+  const ir::Variation how = variation(value);
+  if (how.is_affine()) {
+    return how.is_uniform() ? broadcast(first(value)) : ramp(first(value), *how.stride);
+  }
+  const Held held = held_.at(value);
+  if (held.remake_cost != 0) {
+    return compute_vector(*kernel_.definition(value));
+  }
+  return how.guarded ? held.vector : held.value;
+}
+
+Value* PlaneValues::narrow_vector(ir::Value value) {
+  if (!lanes_.ranges().of(value).fits(Scalar::i32)) {
+    return vector(value);
+  }
+  if (variation(value).is_affine() && !kernel_.type(value).is_line()) {
+    return ramp(b_.CreateTrunc(first(value), b_.getInt32Ty()), *variation(value).stride);
+  }
+  Value* wide = vector(value);
+  return b_.CreateTrunc(wide, wide->getType()->getWithNewBitWidth(32));
+}
+
+Value* PlaneValues::stride_holds(ir::Value value) {
+  return variation(value).guarded ? held_[value].guard : b_.getTrue();
+}
+
+Value* PlaneValues::broadcast(Value* one) {
+  const auto* line = llvm::dyn_cast<llvm::FixedVectorType>(one->getType());
+  if (line == nullptr) {
+    return b_.CreateVectorSplat(plane_dim_, one);
+  }
+  const unsigned width = line->getNumElements();
+  return b_.CreateShuffleVector(one,
+                                pattern(plane_dim_ * width, [&](unsigned i) { return i % width; }));
+}
+
+Value* PlaneValues::stretch(Value* vector, unsigned times) {
+  if (times == 1) {
+    return vector;
+  }
+  return b_.CreateShuffleVector(vector,
+                                pattern(plane_dim_ * times, [&](unsigned i) { return i / times; }));
+}
+
+Value* PlaneValues::last(ir::Value value) {
+  const Scalar type = kernel_.type(value).scalar;
+  const Wide span = Wide(*variation(value).stride) * (plane_dim_ - 1);
+  return b_.CreateAdd(first(value), llvm_constant(b_.getContext(), type, integer_bits(type, span)));
+}
+
+Value* PlaneValues::does_not_wrap(ir::Value value) {
+  const Scalar type = kernel_.type(value).scalar;
+  const i64 stride = *variation(value).stride;
+  if (lanes_.never_wraps(value)) {
+    return b_.getTrue();
+  }
+  if (Wide(std::abs(stride)) * plane_dim_ >= Wide{1} << (bit_width(type) - 1)) {
+    return b_.getFalse();
+  }
+  Value* low = stride > 0 ? first(value) : last(value);
+  Value* high = stride > 0 ? last(value) : first(value);
+  return is_signed(type) ? b_.CreateICmpSLE(low, high) : b_.CreateICmpULE(low, high);
+}
+
+/// Without a wrap the two sides are straight lines, so one end of the plane is the worst case.
+Value* PlaneValues::compare_ends(const Inst& comparison, bool on) {
+  const ir::Value a = comparison.operands[0];
+  const ir::Value b = comparison.operands[1];
+  const bool at_last = (*variation(a).stride > *variation(b).stride) == on;
+  Value* result = emit_lanewise(b_, kernel_, comparison,
+                                {at_last ? last(a) : first(a), at_last ? last(b) : first(b)});
+  result = on ? result : b_.CreateNot(result);
+  for (const ir::Value side : {a, b}) {
+    result = b_.CreateAnd(b_.CreateAnd(result, stride_holds(side)), does_not_wrap(side));
+  }
+  return result;
+}
+
+Value* PlaneValues::surely_all(ir::Value mask, bool on, int depth) {
+  if (is_uniform(mask)) {
+    return on ? first(mask) : b_.CreateNot(first(mask));
+  }
+  const Inst* inst = kernel_.definition(mask);
+  if (inst == nullptr || depth > 8) {
+    return nullptr;
+  }
+  if (inst->op == Op::not_) {
+    return surely_all(inst->operands[0], !on, depth);
+  }
+  if (inst->op == Op::lt || inst->op == Op::le) {
+    return is_scalar_comparison(*inst) ? compare_ends(*inst, on) : nullptr;
+  }
+  if (inst->op != Op::and_ && inst->op != Op::or_) {
+    return nullptr;
+  }
+  Value* left = surely_all(inst->operands[0], on, depth + 1);
+  Value* right = surely_all(inst->operands[1], on, depth + 1);
+  if ((inst->op == Op::and_) == on) {
+    return left != nullptr && right != nullptr ? b_.CreateAnd(left, right) : nullptr;
+  }
+  // Either would do. The right is the newer condition, and so the likelier to decide.
+  return right != nullptr ? right : left;
+}
+
+Value* PlaneValues::all(ir::Value mask, bool on) {
+  const auto by_lanes = [&] {
+    Value* bits = b_.CreateBitCast(vector(mask), b_.getIntNTy(plane_dim_));
+    return b_.CreateIsNull(on ? b_.CreateNot(bits) : bits);
+  };
+  if (is_uniform(mask)) {
+    return surely_all(mask, on);
+  }
+  // What is expected is that all lanes are on, and that is worth a scalar test.
+  Value* all_on = surely_all(mask, true);
+  if (all_on == nullptr) {
+    return by_lanes();
+  }
+  return emit_if(b_, all_on, Odds::likely, [&] { return b_.getInt1(on); }, by_lanes);
+}
+
+}  // namespace kiln::cpu

@@ -1,0 +1,139 @@
+#include <llvm/IR/MDBuilder.h>
+
+#include "backends/llvm/emitter.hpp"
+
+namespace kiln {
+
+using ir::Inst;
+using ir::Op;
+
+llvm::BasicBlock* add_block(llvm::IRBuilder<>& b, const char* name) {
+  return llvm::BasicBlock::Create(b.getContext(), name, b.GetInsertBlock()->getParent());
+}
+
+llvm::Value* emit_if(llvm::IRBuilder<>& b, llvm::Value* condition, Odds odds,
+                     llvm::function_ref<llvm::Value*()> when_true,
+                     llvm::function_ref<llvm::Value*()> when_false) {
+  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition)) {
+    return known->isOne() ? when_true() : when_false();
+  }
+  const std::array arms = {add_block(b, "then"), add_block(b, "else")};
+  llvm::BasicBlock* after = add_block(b, "after");
+  llvm::MDBuilder metadata(b.getContext());
+  b.CreateCondBr(condition, arms[0], arms[1],
+                 odds == Odds::likely     ? metadata.createLikelyBranchWeights()
+                 : odds == Odds::unlikely ? metadata.createUnlikelyBranchWeights()
+                                          : nullptr);
+  llvm::PHINode* joined = nullptr;
+  for (llvm::BasicBlock* arm : arms) {
+    b.SetInsertPoint(arm);
+    if (llvm::Value* value = arm == arms[0] ? when_true() : when_false()) {
+      joined = joined != nullptr ? joined : llvm::PHINode::Create(value->getType(), 2, "", after);
+      joined->addIncoming(value, b.GetInsertBlock());
+    }
+    b.CreateBr(after);
+  }
+  after->moveAfter(b.GetInsertBlock());
+  b.SetInsertPoint(after);
+  return joined;
+}
+
+void emit_when(llvm::IRBuilder<>& b, llvm::Value* condition, Odds odds,
+               llvm::function_ref<void()> body) {
+  const auto run = [&]() -> llvm::Value* {
+    body();
+    return nullptr;
+  };
+  emit_if(b, condition, odds, run, []() -> llvm::Value* { return nullptr; });
+}
+
+void LlvmEmitter::emit_body() {
+  const ir::Values nothing;
+  end_ = make_join(nothing, "end");
+  emit_region(kernel_.body, end_);
+  enter(end_);
+}
+
+LlvmEmitter::Join LlvmEmitter::make_join(const ir::Values& values, const char* name) {
+  const Join join{add_block(b_, name), &values};
+  for (const ir::Value value : values) {
+    llvm::PHINode::Create(carried_type(value), 2, "", join.block);
+  }
+  return join;
+}
+
+void LlvmEmitter::go_to(const Join& join, const ir::Values& operands) {
+  size_t i = 0;
+  for (llvm::PHINode& phi : join.block->phis()) {
+    phi.addIncoming(carried_as(operands[i], (*join.values)[i]), b_.GetInsertBlock());
+    ++i;
+  }
+  b_.CreateBr(join.block);
+}
+
+void LlvmEmitter::enter(const Join& join) {
+  join.block->moveAfter(b_.GetInsertBlock());
+  b_.SetInsertPoint(join.block);
+  const llvm::SmallVector<llvm::PHINode*> phis(llvm::make_pointer_range(join.block->phis()));
+  for (size_t i = 0; i < phis.size(); ++i) {
+    llvm::Value* carried = phis[i];
+    // Nothing leads here, and a phi must have an entry.
+    if (phis[i]->getNumIncomingValues() == 0) {
+      carried = llvm::Constant::getNullValue(phis[i]->getType());
+      phis[i]->eraseFromParent();
+    }
+    receive((*join.values)[i], carried);
+  }
+}
+
+void LlvmEmitter::emit_region(const ir::Region& region, const Join& yield) {
+  for (const Inst& inst : region.insts) {
+    if (ir::is_branch(inst.op)) {
+      emit_branch(inst);
+    } else if (inst.op == Op::loop) {
+      emit_loop(inst);
+    } else if (!ir::is_terminator(inst.op)) {
+      emit(inst);
+    } else if (inst.op == Op::yield || inst.op == Op::exit) {
+      go_to(inst.op == Op::yield ? yield : end_, inst.operands);
+    } else {
+      const LoopJoins& loop = loops_.at(inst.imm);
+      go_to(inst.op == Op::break_ ? loop.after : loop.continuing, inst.operands);
+    }
+  }
+}
+
+void LlvmEmitter::emit_branch(const Inst& branch) {
+  llvm::Value* chosen = selector(branch.operands[0]);
+  std::vector<llvm::BasicBlock*> arms(branch.regions.size());
+  std::ranges::generate(arms, [&] { return add_block(b_, "arm"); });
+  if (branch.op == Op::if_) {
+    b_.CreateCondBr(chosen, arms[0], arms[1]);
+  } else {
+    llvm::SwitchInst* cases = b_.CreateSwitch(chosen, arms.back());
+    for (size_t i = 1; i < branch.operands.size(); ++i) {
+      cases->addCase(llvm::cast<llvm::ConstantInt>(selector(branch.operands[i])), arms[i - 1]);
+    }
+  }
+  const Join after = make_join(branch.results, "after");
+  for (size_t i = 0; i < arms.size(); ++i) {
+    arms[i]->moveAfter(b_.GetInsertBlock());
+    b_.SetInsertPoint(arms[i]);
+    emit_region(branch.regions[i], after);
+  }
+  enter(after);
+}
+
+void LlvmEmitter::emit_loop(const Inst& loop) {
+  const Join body = make_join(loop.body().args, "body");
+  const LoopJoins joins = loops_[loop.imm] = {make_join(loop.continuing().args, "continuing"),
+                                              make_join(loop.results, "done")};
+  go_to(body, loop.operands);
+  enter(body);
+  emit_region(loop.body(), {});
+  enter(joins.continuing);
+  emit_region(loop.continuing(), body);
+  enter(joins.after);
+}
+
+}  // namespace kiln

@@ -1,0 +1,107 @@
+#pragma once
+
+// The LLVM lowering that backends share: structured control flow, and what each lane-wise op means.
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include "ir/function.hpp"
+
+namespace kiln {
+
+/// Turns regions into blocks and their results into phis. A backend emits the other instructions.
+class LlvmEmitter {
+ public:
+  LlvmEmitter(const ir::Function& kernel, llvm::Module& module)
+      : kernel_(kernel), b_(module.getContext()) {}
+  LlvmEmitter(const LlvmEmitter&) = delete;
+  LlvmEmitter& operator=(const LlvmEmitter&) = delete;
+  virtual ~LlvmEmitter() = default;
+
+ protected:
+  /// Emits the kernel's body at the builder's position, and leaves the builder after its end.
+  void emit_body();
+
+  /// An instruction that neither holds a region nor ends one.
+  virtual void emit(const ir::Inst& inst) = 0;
+  /// The type that holds a result or an argument of a region.
+  virtual llvm::Type* carried_type(ir::Value value) = 0;
+  /// `value` in the form that `receiver` is carried in.
+  virtual llvm::Value* carried_as(ir::Value value, ir::Value receiver) = 0;
+  virtual void receive(ir::Value receiver, llvm::Value* carried) = 0;
+  /// A branch's condition or selector, as a scalar.
+  virtual llvm::Value* selector(ir::Value value) = 0;
+
+  const ir::Function& kernel_;
+  llvm::IRBuilder<> b_;
+
+ private:
+  /// A block with a phi for each of `values`.
+  struct Join {
+    llvm::BasicBlock* block = nullptr;
+    const ir::Values* values = nullptr;
+  };
+
+  struct LoopJoins {
+    Join continuing;
+    Join after;
+  };
+
+  Join make_join(const ir::Values& values, const char* name);
+  void go_to(const Join& join, const ir::Values& operands);
+  void enter(const Join& join);
+  void emit_region(const ir::Region& region, const Join& yield);
+  void emit_branch(const ir::Inst& branch);
+  void emit_loop(const ir::Inst& loop);
+
+  std::map<u64, LoopJoins> loops_;
+  Join end_;
+};
+
+/// A scalar if `lanes` is 1, else a vector. A bool is an i1.
+llvm::Type* llvm_type(llvm::LLVMContext& context, Scalar scalar, unsigned lanes = 1);
+/// The same as it lies in memory, where a bool is an i8.
+llvm::Type* stored_type(llvm::LLVMContext& context, Scalar scalar, unsigned lanes = 1);
+llvm::Value* to_stored(llvm::IRBuilder<>& b, llvm::Value* value);
+llvm::Value* from_stored(llvm::IRBuilder<>& b, llvm::Value* stored, Scalar scalar);
+
+/// A constant of the IR, in each of `lanes`.
+llvm::Constant* llvm_constant(llvm::LLVMContext& context, Scalar scalar, u64 bits,
+                              unsigned lanes = 1);
+
+/// An op that has a meaning in the op table, on scalars or vectors of one length. The result is
+/// defined for all operands, where LLVM's own instructions would give poison.
+llvm::Value* emit_lanewise(llvm::IRBuilder<>& b, const ir::Function& kernel, const ir::Inst& inst,
+                           llvm::ArrayRef<llvm::Value*> operands);
+
+/// The same on one unit's values, where the op may also make or take apart a line.
+llvm::Value* emit_on_values(llvm::IRBuilder<>& b, const ir::Function& kernel, const ir::Inst& inst,
+                            llvm::ArrayRef<llvm::Value*> operands);
+
+/// One unit's atomic op. `values` are those between its index and its mask. Returns the old value.
+llvm::Value* emit_atomic(llvm::IRBuilder<>& b, const ir::Function& kernel, const ir::Inst& inst,
+                         llvm::Value* address, llvm::ArrayRef<llvm::Value*> values,
+                         llvm::SyncScope::ID scope);
+
+/// What an access's address is a multiple of.
+llvm::Align access_alignment(const ir::Function& kernel, const ir::Inst& access);
+
+/// Stores all of a FaultRecord but its tag. Each part is an i64.
+void fill_fault_record(llvm::IRBuilder<>& b, llvm::Value* record, llvm::Value* site,
+                       llvm::Value* index, llvm::Value* size, llvm::Value* cube, llvm::Value* unit);
+
+enum class Odds { even, likely, unlikely };
+
+/// Emits `when_true` and `when_false` as the arms of a branch, and joins their values unless they
+/// give null. A constant condition emits one arm only.
+llvm::Value* emit_if(llvm::IRBuilder<>& b, llvm::Value* condition, Odds odds,
+                     llvm::function_ref<llvm::Value*()> when_true,
+                     llvm::function_ref<llvm::Value*()> when_false);
+
+/// Emits `body` to run only if the condition holds.
+void emit_when(llvm::IRBuilder<>& b, llvm::Value* condition, Odds odds,
+               llvm::function_ref<void()> body);
+
+llvm::BasicBlock* add_block(llvm::IRBuilder<>& b, const char* name);
+
+}  // namespace kiln

@@ -1,0 +1,75 @@
+#include "backends/llvm/link.hpp"
+
+#include <lld/Common/Driver.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <mutex>
+
+#include "core/settings.hpp"
+#include "kiln/core/error.hpp"
+
+LLD_HAS_DRIVER(elf)
+
+namespace kiln {
+namespace {
+
+/// lld reads and writes only files.
+class TemporaryFolder {
+ public:
+  TemporaryFolder() {
+    for (const std::string& parent :
+         {setting("TMPDIR").value_or("/dev/shm"), std::string("/tmp")}) {
+      std::string name = parent + "/kiln-XXXXXX";
+      if (mkdtemp(name.data()) != nullptr) {
+        path_ = name;
+        return;
+      }
+    }
+    throw Error("there is no writable folder to link a kernel in. Set TMPDIR to one.");
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  std::string file(const char* name) const { return path_ / name; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace
+
+std::string link_shared_object(const std::string& object,
+                               const std::vector<std::string>& libraries) {
+  const TemporaryFolder folder;
+  const std::string input = folder.file("kernel.o");
+  const std::string output = folder.file("kernel.so");
+  if (!(std::ofstream(input, std::ios::binary) << object).flush()) {
+    throw Error("cannot write " + input + ". Set TMPDIR to a folder with room.");
+  }
+  std::vector<const char*> arguments = {
+      "ld.lld",      "-shared", "--threads=1", "--as-needed", "--no-mmap-output-file",
+      input.c_str(), "-o",      output.c_str()};
+  for (const std::string& library : libraries) {
+    arguments.push_back(library.c_str());
+  }
+
+  // lld keeps its state in globals.
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  std::string messages;
+  llvm::raw_string_ostream stream(messages);
+  if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
+    throw Error("cannot link a kernel: " + messages);
+  }
+  std::ifstream linked(output, std::ios::binary);
+  return {std::istreambuf_iterator<char>(linked), {}};
+}
+
+}  // namespace kiln

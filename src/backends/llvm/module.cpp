@@ -1,0 +1,128 @@
+#include "backends/llvm/module.hpp"
+
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include <mutex>
+
+#include "kiln/core/error.hpp"
+
+namespace kiln {
+namespace {
+
+void initialize_targets() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    // All of them: cmake/llvm.cmake leaves only those in use.
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+    llvm::InitializeAllAsmParsers();
+  });
+}
+
+/// LLVM's own handler would end the process.
+void collect_error(const llvm::DiagnosticInfo* diagnostic, void* errors) {
+  if (diagnostic->getSeverity() == llvm::DS_Error) {
+    llvm::raw_string_ostream stream(*static_cast<std::string*>(errors));
+    llvm::DiagnosticPrinterRawOStream printer(stream);
+    diagnostic->print(printer);
+  }
+}
+
+}  // namespace
+
+LlvmModule::LlvmModule(const std::string& name, const std::string& triple,
+                       const std::string& processor, bool optimize)
+    : context_(std::make_unique<llvm::LLVMContext>()),
+      module_(std::make_unique<llvm::Module>(name, *context_)) {
+  initialize_targets();
+  context_->setDiagnosticHandlerCallBack(collect_error, &errors_);
+  const llvm::Triple parsed(triple);
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(parsed, errors_);
+  if (target == nullptr) {
+    throw CompilerBug("a bug in Kiln's build: " + errors_);
+  }
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  machine_.reset(target->createTargetMachine(
+      parsed, processor, "", options, llvm::Reloc::PIC_, std::nullopt,
+      optimize ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::Less));
+  module_->setTargetTriple(parsed);
+  module_->setDataLayout(machine_->createDataLayout());
+}
+
+LlvmModule::~LlvmModule() = default;
+
+void LlvmModule::finish(const char* passes, const BackendOptions& options) {
+  llvm::raw_string_ostream problems(errors_);
+  if (llvm::verifyModule(*module_, &problems)) {
+    throw CompilerBug("a bug in Kiln: LLVM refuses the module: " + errors_ + text());
+  }
+  if (options.optimize) {
+    llvm::LoopAnalysisManager loops;
+    llvm::FunctionAnalysisManager functions;
+    llvm::CGSCCAnalysisManager components;
+    llvm::ModuleAnalysisManager modules;
+    llvm::PassBuilder builder(machine_.get());
+    builder.registerModuleAnalyses(modules);
+    builder.registerCGSCCAnalyses(components);
+    builder.registerFunctionAnalyses(functions);
+    builder.registerLoopAnalyses(loops);
+    builder.crossRegisterProxies(loops, functions, components, modules);
+    llvm::ModulePassManager manager;
+    if (llvm::Error error =
+            builder.parsePassPipeline(manager, std::string("function(") + passes + ")")) {
+      throw CompilerBug("a bug in Kiln: " + llvm::toString(std::move(error)));
+    }
+    manager.run(*module_, modules);
+  }
+  if (options.show_llvm) {
+    options.show_llvm(text());
+  }
+}
+
+std::string LlvmModule::assembly(bool keep_module) {
+  return keep_module ? generate(*llvm::CloneModule(*module_), true) : generate(*module_, true);
+}
+
+std::string LlvmModule::object() {
+  return generate(*module_, false);
+}
+
+std::string LlvmModule::generate(llvm::Module& module, bool as_text) {
+  llvm::SmallString<0> code;
+  llvm::raw_svector_ostream stream(code);
+  {
+    llvm::legacy::PassManager manager;
+    const auto type =
+        as_text ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
+    if (machine_->addPassesToEmitFile(manager, stream, nullptr, type)) {
+      errors_ = "it cannot write this kind of file";
+    } else {
+      manager.run(module);
+    }
+  }
+  if (!errors_.empty()) {
+    throw CompilerBug("a bug in Kiln: LLVM cannot generate code: " + errors_);
+  }
+  return std::string(code);
+}
+
+std::string LlvmModule::text() const {
+  std::string result;
+  llvm::raw_string_ostream stream(result);
+  module_->print(stream, nullptr);
+  return result;
+}
+
+}  // namespace kiln

@@ -1,0 +1,45 @@
+#pragma once
+
+// One compilation's LLVM objects. Only module.cpp sees LLVM's pass and code generation headers.
+
+#include <memory>
+#include <string>
+
+#include "backends/backend.hpp"
+
+namespace llvm {
+class LLVMContext;
+class Module;
+class TargetMachine;
+}  // namespace llvm
+
+namespace kiln {
+
+class LlvmModule {
+ public:
+  LlvmModule(const std::string& name, const std::string& triple, const std::string& processor,
+             bool optimize);
+  LlvmModule(const LlvmModule&) = delete;
+  LlvmModule& operator=(const LlvmModule&) = delete;
+  ~LlvmModule();
+
+  llvm::Module& module() { return *module_; }
+
+  /// Verifies the module, runs `passes` on each function if optimising, and shows the result.
+  void finish(const char* passes, const BackendOptions& options);
+
+  /// Generating code uses the module up, unless it is to be kept.
+  std::string assembly(bool keep_module);
+  std::string object();
+
+ private:
+  std::string generate(llvm::Module& module, bool as_text);
+  std::string text() const;
+
+  std::string errors_;
+  std::unique_ptr<llvm::LLVMContext> context_;
+  std::unique_ptr<llvm::TargetMachine> machine_;
+  std::unique_ptr<llvm::Module> module_;
+};
+
+}  // namespace kiln

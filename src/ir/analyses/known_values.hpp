@@ -1,0 +1,35 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "ir/function.hpp"
+
+namespace kiln::ir {
+
+/// Works out what values would be if some others were given: for one unit, or on one trip.
+class KnownValues {
+ public:
+  explicit KnownValues(const Function& function) : function_(function) {}
+
+  void give(Value value, std::optional<u64> bits) { known_[value.id] = bits; }
+  /// Gives every `unit_pos`, `lane_pos` and `plane_pos`.
+  void give_unit(u32 unit, u32 plane_dim) { position_ = {unit, plane_dim}; }
+
+  /// The value's bits, if they follow from constants and what was given. Lines are never known.
+  std::optional<u64> operator()(Value value, int depth = 0);
+
+ private:
+  struct Position {
+    u32 unit;
+    u32 plane_dim;
+  };
+
+  std::optional<u64> compute(const Inst& inst, Value value, int depth);
+  std::optional<u64> branch_result(const Inst& branch, Value value, int depth);
+
+  const Function& function_;
+  std::unordered_map<u32, std::optional<u64>> known_;
+  std::optional<Position> position_;
+};
+
+}  // namespace kiln::ir

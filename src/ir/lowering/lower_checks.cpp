@@ -1,0 +1,36 @@
+#include "ir/lowering/lowering.hpp"
+#include "ir/reference.hpp"
+#include "ir/rewrite.hpp"
+
+namespace kiln::ir {
+
+void add_report(Builder& builder, FaultKind kind, std::string subject, Value index, Value size,
+                Value mask) {
+  std::vector<FaultSite>& sites = builder.function().fault_sites;
+  FaultSite site{builder.location, kind, std::move(subject)};
+  if (sites.empty() || sites.back() != site) {
+    sites.push_back(std::move(site));
+  }
+  builder.add(Op::report, {index, size, builder.make(Op::unit_pos, {}), mask}, {},
+              sites.size() - 1);
+}
+
+void lower_checks(Function& kernel) {
+  rewrite(kernel, [&](Builder& builder, const Inst& inst) -> Edit {
+    if (inst.op != Op::check) {
+      return {};
+    }
+    const auto kind = FaultKind(inst.imm);
+    const Value index = inst.operands[1];
+    const Value size = inst.operands[2];
+    // Unsigned, so that a negative index is beyond any size.
+    const Value inside =
+        builder.make(kind == FaultKind::slice ? Op::le : Op::lt,
+                     {builder.cast(index, Scalar::u64), builder.cast(size, Scalar::u64)});
+    add_report(builder, kind, describe(kernel, inst.operands[0]), index, size,
+               builder.both(inst.mask(), builder.negate(inside)));
+    return builder.both(inst.mask(), inside);
+  });
+}
+
+}  // namespace kiln::ir

@@ -1,0 +1,71 @@
+#include <algorithm>
+
+#include "ir/passes/passes.hpp"
+#include "ir/reference.hpp"
+
+namespace kiln::ir {
+namespace {
+
+/// An array, and the stretches between the kernel's own barriers in which it is used.
+struct Tenant {
+  Inst* array = nullptr;
+  u64 bytes = 0;
+  size_t first_phase = ~size_t{0};
+  size_t last_phase = 0;
+};
+
+std::vector<Tenant> find_tenants(Function& kernel) {
+  std::vector<Tenant> tenants;
+  size_t phase = 0;
+  for (Inst& inst : kernel.body.insts) {
+    if (inst.op == Op::array && kernel.type(inst.result()).space == Space::shared) {
+      tenants.push_back({&inst, array_bytes(kernel, inst)});
+    }
+    phase += inst.op == Op::barrier ? 1 : 0;
+    const Effects effects = effects_of(kernel, inst);
+    for (Tenant& tenant : tenants) {
+      const Value root = tenant.array->result();
+      if (effects.read.contains(root) || effects.written.contains(root)) {
+        tenant.first_phase = std::min(tenant.first_phase, phase);
+        tenant.last_phase = phase;
+      }
+    }
+  }
+  return tenants;
+}
+
+/// Every array starts at a multiple of 16, and a large one on a cache line.
+u64 aligned(u64 offset, u64 bytes) {
+  const u64 alignment = bytes % 64 == 0 ? 64 : 16;
+  return (offset + alignment - 1) / alignment * alignment;
+}
+
+}  // namespace
+
+void pack_shared_memory(Function& kernel) {
+  std::vector<Tenant> tenants = find_tenants(kernel);
+  // IR that was packed before keeps its places, since its barriers were chosen to suit them.
+  if (std::ranges::none_of(tenants,
+                           [](const Tenant& t) { return t.array->offset == Inst::unplaced; })) {
+    return;
+  }
+  // Those with the strictest alignment first, so that padding is the least.
+  std::ranges::stable_sort(tenants, std::greater(),
+                           [](const Tenant& t) { return std::pair(t.bytes % 64 == 0, t.bytes); });
+  std::vector<const Tenant*> placed;
+  for (const Tenant& tenant : tenants) {
+    u64 offset = 0;
+    for (const Tenant* other : placed) {
+      const bool together =
+          tenant.first_phase <= other->last_phase && other->first_phase <= tenant.last_phase;
+      if (together && other->array->offset < offset + tenant.bytes) {
+        offset = std::max(offset, aligned(other->array->offset + other->bytes, tenant.bytes));
+      }
+    }
+    tenant.array->offset = offset;
+    const auto offset_of = [](const Tenant* other) { return other->array->offset; };
+    placed.insert(std::ranges::upper_bound(placed, offset, {}, offset_of), &tenant);
+  }
+}
+
+}  // namespace kiln::ir

@@ -1,0 +1,62 @@
+#pragma once
+
+// The passes that every target shares. Each keeps what the kernel computes, bit for bit, and all
+// but the first expect locals to have been promoted.
+
+#include "ir/function.hpp"
+#include "kiln/core/target.hpp"
+
+namespace kiln::ir {
+
+/// Turns every local variable into SSA values. One that is read before it is set gives 0.
+void promote_locals(Function& kernel);
+
+/// Turns each small local array into SSA values, if all its indices are constants in range.
+void promote_arrays(Function& kernel);
+
+/// Folds constants, applies the rules of algebra.hpp, and removes control flow that decides
+/// nothing.
+void simplify(Function& kernel);
+
+/// Replaces a short `if` whose arms are pure with selects. This is what flattens `&&` and `||`.
+void flatten_branches(Function& kernel);
+
+/// Reuses an earlier pure instruction or check, and an earlier load or stored value where nothing
+/// can have changed the memory since.
+void reuse_common_subexpressions(Function& kernel);
+
+/// Moves what is the same on every trip out of its loop.
+///
+/// A check or a load moves only if the first trip was sure to reach it, and is then masked by the
+/// loop's first test: neither is ever speculated.
+void hoist_invariants(Function& kernel);
+
+/// Unrolls each loop with a known number of trips, if that gives at most `budget` instructions.
+void unroll_loops(Function& kernel, size_t budget);
+
+/// Uses integer ranges to settle comparisons, and to find cheaper forms of saturating addition
+/// and of division.
+void apply_ranges(Function& kernel, const Target& target);
+
+/// Removes each bounds check that cannot fail.
+void remove_proven_checks(Function& kernel, const Target& target);
+
+/// Does 64-bit integer arithmetic in 32 bits where ranges prove the same result.
+///
+/// On the CPU it leaves alone what has a lane stride, since that is one scalar for a whole plane.
+void narrow_integers(Function& kernel, const Target& target);
+
+/// Gives each shared array its offset. Two arrays overlay if a barrier that the whole cube always
+/// reaches already stands between the last use of one and the first use of the other.
+void pack_shared_memory(Function& kernel);
+
+/// Removes each `sync_cube` that orders nothing.
+///
+/// In a kernel with an atomic they all stay: its reader may be another cube.
+/// Runs after `pack_shared_memory`, because an overlay relies on the barrier between its arrays.
+void remove_idle_barriers(Function& kernel);
+
+/// Removes what no store, fault or jump depends on, and stores to arrays that nothing reads.
+void remove_dead_code(Function& kernel);
+
+}  // namespace kiln::ir

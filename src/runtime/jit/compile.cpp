@@ -1,0 +1,64 @@
+#include "runtime/jit/compile.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "backends/backend.hpp"
+#include "core/float_mode.hpp"
+#include "core/format.hpp"
+#include "core/log.hpp"
+#include "core/settings.hpp"
+#include "ir/text/text.hpp"
+#include "runtime/jit/dump_folder.hpp"
+
+namespace kiln::jit {
+
+CompileOptions CompileOptions::from_settings(const ir::Function& function, const Target& target) {
+  CompileOptions options;
+  options.optimize = switch_setting("KILN_OPT", true);
+  if (const auto folder = setting("KILN_DUMP")) {
+    show_in_folder(options, *folder, function, target);
+  }
+  return options;
+}
+
+Binary compile(ir::Function function, const Target& target, const CompileOptions& options) {
+  const IeeeFloatMode for_constant_folding;
+  const auto start = std::chrono::steady_clock::now();
+  const auto shows = [&](Stage stage) { return std::ranges::count(options.stages, stage) != 0; };
+  const auto show_ir = [&](Stage stage, std::string_view pass) {
+    if (shows(stage)) {
+      options.show(stage, pass, ir::print(function));
+    }
+  };
+  const auto text_shower = [&](Stage stage) -> std::function<void(const std::string&)> {
+    if (!shows(stage)) {
+      return {};
+    }
+    return [&options, stage](const std::string& text) { options.show(stage, {}, text); };
+  };
+  ir::PassLog log;
+  log.observer = [&](std::string_view pass, const ir::Function&) { show_ir(Stage::pass, pass); };
+  log.verifies_each_pass = switch_setting("KILN_VERIFY", false);
+
+  show_ir(Stage::ir, {});
+  ir::optimize(function, target, options.optimize, log);
+  show_ir(Stage::opt, {});
+  ir::lower(function, target, log);
+  const BackendOptions backend{options.optimize, text_shower(Stage::llvm),
+                               text_shower(Stage::assembly)};
+  Binary binary = target.backend == Backend::cpu ? compile_for_cpu(function, target, backend, log)
+                                                 : compile_for_ptx(function, target, backend, log);
+
+  const std::chrono::duration<double, std::milli> spent = std::chrono::steady_clock::now() - start;
+  write_log(LogLevel::info, format("compiled kernel '{}' for {} in {:.1f} ms.", function.name,
+                                   target.name, spent.count()));
+  return binary;
+}
+
+Binary compile(ir::Function function, const Target& target) {
+  const CompileOptions options = CompileOptions::from_settings(function, target);
+  return compile(std::move(function), target, options);
+}
+
+}  // namespace kiln::jit
