@@ -1,0 +1,59 @@
+"""Tests of the benchmark driver that time nothing."""
+
+import os
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from unittest import mock
+
+import report
+from peers import CPU_PEERS, BenchError
+from run import Side, choose_cases
+
+RESULTS = [
+    report.Result("first", 1.0, 0.5, {"slow": 20.0, "fast": 8.0}),
+    report.Result("second", 4.0, 2.0, {"slow": 2.0, "fast": 3.0}),
+]
+
+
+def side_running(code: str, *values: str) -> Side:
+    return Side("Peer", [sys.executable, "-c", code], [{"VALUE": value} for value in values])
+
+
+class DriverTest(unittest.TestCase):
+    def test_each_case_is_compared_with_its_fastest_peer(self) -> None:
+        summary = report.summary(RESULTS)
+        self.assertIn("Geometric mean: 2.00 with checks, 4.00 without", summary)
+        self.assertIn("Worst case: second, 0.50", summary)
+
+    def test_json_has_a_checked_row_for_each_case_and_peer(self) -> None:
+        rows = report.json_rows("simt", "cpu", RESULTS)
+        self.assertEqual(len(rows), 4)
+        names = {"suite": "simt", "case": "first", "device": "cpu", "peer": "fast"}
+        self.assertEqual(rows[1], {**names, "kiln_ms": 1.0, "peer_ms": 8.0})
+
+    def test_a_peer_gets_its_best_setting(self) -> None:
+        code = "import os; print('case', os.environ['VALUE'], 'device', sep='\\t')"
+        self.assertEqual(side_running(code, "30", "4", "10").time("case"), 4.0)
+
+    def test_a_side_that_fails_stops_the_suite_with_its_message(self) -> None:
+        with self.assertRaisesRegex(BenchError, "Peer failed: wrong result"):
+            side_running("raise SystemExit('wrong result')", "").time("case")
+
+    def test_an_unknown_case_is_refused(self) -> None:
+        with self.assertRaisesRegex(BenchError, "no case 'c'. The cases are a, b"):
+            choose_cases(["a", "b"], "a,c")
+
+    def test_a_peer_that_cannot_be_installed_is_an_error(self) -> None:
+        with tempfile.TemporaryDirectory() as name, mock.patch.dict(os.environ, PATH=name):
+            folder = Path(name)
+            with self.assertRaisesRegex(BenchError, "Install micromamba"):
+                CPU_PEERS[0].install(folder)
+            (folder / "conda").symlink_to("/bin/false")
+            with self.assertRaisesRegex(BenchError, "conda could not install intel-opencl-rt"):
+                CPU_PEERS[0].install(folder)
+
+
+if __name__ == "__main__":
+    unittest.main()
