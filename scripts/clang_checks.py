@@ -174,4 +174,7 @@ class Checker:
             return objection
 
         with ThreadPoolExecutor(JOBS) as pool:
-            return [text for text in pool.map(one, pending) if text], len(pending)
+            texts = list(pool.map(one, pending))
+        # A fault in a header is found once for each unit that includes it.
+        parts = (part for text in texts for part in re.split(r"(?m)^(?=\S.*: error: )", text))
+        return list(dict.fromkeys(filter(None, parts))), len(pending)

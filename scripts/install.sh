@@ -60,7 +60,7 @@ install_packages() {
       "apt-get update && apt-get install ${missing[*]}"
   say "installing ${missing[*]}"
   apt_get update || say "apt-get update failed; trying with the lists that are there."
-  if [[ ${missing[*]} == *-22* && $(apt-cache policy llvm-22-dev) != *'Version table'*[0-9]* ]]; then
+  if [[ ${missing[*]} == *-22* && -z $(apt-cache madison llvm-22-dev) ]]; then
     explain_missing_llvm
   fi
   apt_get install -y --no-install-recommends "${missing[@]}" >/dev/null ||
