@@ -12,9 +12,11 @@ include(cmake/compiler.cmake)
 include(cmake/llvm.cmake)
 
 add_subdirectory(src)
+add_subdirectory(tools)
 
 if(KILN_BUILD_TESTS)
   enable_testing()
   add_subdirectory(bench)
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

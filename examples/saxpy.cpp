@@ -14,7 +14,10 @@ int main() {
   auto x = device.upload(std::vector<f32>{1, 2, 3});
   auto y = device.upload(std::vector<f32>{10, 20, 30});
   saxpy.launch(device, Grid::covering(y.size()), 2.0f, x, y);
-  const std::vector<f32> result = y.read();
-  std::printf("saxpy on %s: %g %g %g\n", device.name().c_str(), result[0], result[1], result[2]);
-  return result == std::vector<f32>{12, 24, 36} ? 0 : 1;
+  std::vector<f32> result = y.read();  // waits
+
+  const bool right = result == std::vector<f32>{12, 24, 36};
+  std::printf("saxpy on %s: %g %g %g (%s)\n", device.name().c_str(), result[0], result[1],
+              result[2], right ? "right" : "WRONG");
+  return right ? 0 : 1;
 }

@@ -1,0 +1,89 @@
+// The command line as a whole, `list`, `devices` and `flags`.
+
+#include <iostream>
+
+#include "sandbox.hpp"
+
+namespace test {
+
+TEST_CASE_METHOD(Sandbox, "every command's help has examples", "[commands]") {
+  for (const std::string command : {"dump", "run", "list", "devices", "flags"}) {
+    CHECK_THAT(output({"--help"}), says("\n  " + command + " "));
+    const std::string help = output({command, "--help"});
+    CHECK_THAT(help.substr(help.find("Examples:")), says("kiln " + command));
+  }
+  CHECK_THAT(output({"--version"}), Catch::Matchers::Matches("kiln \\d+\\.\\d+\\.\\d+\n"));
+}
+
+TEST_CASE_METHOD(Sandbox, "a malformed command line points to the help", "[commands]") {
+  CHECK_THAT(refusal({}), says("Usage: kiln"));
+  CHECK(refusal({"dmup", "saxpy"}) == "kiln: unknown command 'dmup'. Try 'kiln --help'.\n");
+  CHECK(refusal({"dump", "saxpy"}) == "kiln: --emit is required. Try 'kiln dump --help'.\n");
+  CHECK_THAT(refusal({"run"}), says("SOURCE is required"));
+  CHECK_THAT(refusal({"list", "--frob"}), says("--frob"));
+  CHECK(kiln({"list", "--frob"}).status == 2);
+}
+
+TEST_CASE_METHOD(Sandbox, "list tells kernels of one name apart", "[commands]") {
+  CHECK(output({"list"}) == "saxpy\n");
+  CHECK_THAT(output({"list", kernels()}), says("scale(Val<f32>, InOut<f32>)\n"
+                                               "scale(Val<i32>, InOut<i32>)\n"
+                                               "fill(Out<i32>)#1\n"
+                                               "fill(Out<i32>)#2\n"
+                                               "copy\n"));
+  CHECK_THAT(output({"list", kernels(), "--long"}),
+             says(place_in_kernels("\"pooled\"") + "pooled(InOut<f32>)\n"));
+}
+
+TEST_CASE_METHOD(Sandbox, "devices describes the CPU", "[commands]") {
+  CHECK_THAT("\n" + output({"devices"}), says("\ncpu ") && !says("\ncpu      missing"));
+}
+
+TEST_CASE_METHOD(Sandbox, "output that cannot be written is a failure", "[commands]") {
+  const Result result = shell("kiln list > /dev/full");
+  CHECK(result.status == 1);
+  CHECK_THAT(result.err, says("cannot write to standard output: No space left on device"));
+}
+
+TEST_CASE_METHOD(Sandbox, "the examples build with kiln's flags and run", "[flags]") {
+  const std::string compiler = GENERATE("g++", "clang++-22");
+  if (shell("command -v \"$1\"", {compiler}).status != 0) {
+    std::cout << "SKIPPED: the examples under " << compiler << ": " << compiler << " is missing\n";
+    return;
+  }
+  const auto build_and_run = [&](const std::string& line, const std::string& example) {
+    const Result result = shell("rm -f a.out && " + line + " && app=$PWD/a.out && cd / && \"$app\"",
+                                {compiler, project_file("examples/" + example + ".cpp")});
+    CAPTURE(compiler, example, result.err);
+    CHECK(result.status == 0);
+    CHECK(result.err.empty());
+    return result.out;
+  };
+  CHECK_THAT(build_and_run(R"($1 "$2" $(kiln flags))", "saxpy"), says("12 24 36 (right)"));
+  CHECK_THAT(build_and_run(R"($1 $(kiln flags) -Wall -Wextra "$2")", "cube_sums"), says("(right)"));
+  CHECK_THAT(build_and_run(R"($1 -c "$2" $(kiln flags --compile) && )"
+                           "$1 escape.o $(kiln flags --link)",
+                           "escape"),
+             says("15000 points (right)"));
+}
+
+TEST_CASE_METHOD(Sandbox, "the flags work where Kiln's path has spaces and quotes", "[flags]") {
+  write("app.cpp",
+        "#include <kiln/core/types.hpp>\n"
+        "int main() { return kiln::size_of({kiln::Scalar::f32, 4}); }\n");
+  const Result result = shell(R"(
+      set -e
+      built=${KILN_TEST_COMMAND%/bin/kiln}
+      mkdir bin lib
+      cp "$built/bin/kiln" bin
+      cp -RL "$built/include" include
+      ln -s "$built/lib/libkiln.so" lib
+      bin/kiln flags
+      c++ $(bin/kiln flags) app.cpp
+      ./a.out)");
+  CAPTURE(result.err);
+  CHECK_THAT(result.out, says("/it?s??here?/include ") && says("/it?s??here?/lib "));
+  CHECK(result.status == 16);
+}
+
+}  // namespace test

@@ -1,0 +1,121 @@
+#include "compiler.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+
+#include "core/settings.hpp"
+#include "files.hpp"
+#include "words.hpp"
+
+namespace kiln::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A folder beside the `bin` that this program is in.
+std::string installed(const char* folder) {
+  const fs::path path = fs::canonical("/proc/self/exe").parent_path().parent_path() / folder;
+  if (!fs::is_directory(path)) {
+    fail("'{}' is missing. The kiln command needs include/ and lib/ beside its bin/.",
+         path.string());
+  }
+  return fs::canonical(path);
+}
+
+/// $CXX may be a path with spaces, or a command with arguments such as `ccache g++`.
+Words compiler_command() {
+  const std::string text = setting("CXX").value_or("");
+  if (access(text.c_str(), X_OK) == 0) {
+    return {text};
+  }
+  Words words = split(text, " \t");
+  std::erase(words, "");
+  return words.empty() ? Words{"c++"} : words;
+}
+
+/// Runs a command with its output sent to standard error, and gives its wait status.
+int execute(Words command) {
+  std::vector<char*> argv;
+  argv.reserve(command.size() + 1);
+  for (std::string& word : command) {
+    argv.push_back(word.data());
+  }
+  argv.push_back(nullptr);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  pid_t child = 0;
+  const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) {
+    fail("cannot run the C++ compiler '{}': {}. Set CXX to one.", argv[0], std::strerror(error));
+  }
+  // Ctrl-C ends the compiler, and this process lives on to remove its temporary files.
+  const auto handler = std::signal(SIGINT, SIG_IGN);
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  std::signal(SIGINT, handler);
+  return status;
+}
+
+}  // namespace
+
+Words compile_flags() {
+  return {"-std=c++20", "-I", installed("include")};
+}
+
+Words link_flags() {
+  const std::string lib = installed("lib");
+  // A linker drops a library that comes before its users, unless it is told not to.
+  return {"-L",
+          lib,
+          "-Xlinker",
+          "-rpath",
+          "-Xlinker",
+          lib,
+          "-Wl,--push-state,--no-as-needed",
+          "-lkiln",
+          "-Wl,--pop-state"};
+}
+
+std::string compile_shared_object(const std::string& source, bool is_header,
+                                  const Words& user_flags) {
+  const TemporaryFolder folder;
+  const std::string output = folder.path() / "kernels.so";
+  Words command = compiler_command();
+  const auto add = [&](const Words& words) {
+    command.insert(command.end(), words.begin(), words.end());
+  };
+  // A compiler would take these for an option and for a file of options.
+  const std::string path =
+      source.starts_with('-') || source.starts_with('@') ? "./" + source : source;
+  add(compile_flags());
+  add({"-shared", "-fPIC", "-Wfatal-errors", "-o", output});
+  add(is_header ? Words{"-include", path} : Words{});
+  add({"-x", "c++", is_header ? "/dev/null" : path, "-x", "none"});
+  add(link_flags());
+  add(user_flags);
+
+  const int status = execute(command);
+  if (WIFSIGNALED(status)) {
+    fail("{}: the compiler '{}' was stopped: {}.", source, command[0], strsignal(WTERMSIG(status)));
+  }
+  if (WEXITSTATUS(status) != 0) {
+    fail("{} does not compile. The errors of '{}' are above.", source, command[0]);
+  }
+  const int descriptor = open(output.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) {
+    fail("{}: '{}' made no shared object. Check CXX and the flags after --.", source, command[0]);
+  }
+  return format("/proc/self/fd/{}", descriptor);
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,204 @@
+// `kiln dump`: records one variant of a kernel, and shows a stage of its compilation.
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "files.hpp"
+#include "ir/text/text.hpp"
+#include "runtime/jit/compile.hpp"
+#include "variant.hpp"
+#include "words.hpp"
+
+namespace kiln::cli {
+namespace {
+
+using detail::KernelState;
+using detail::ParamKind;
+
+enum class Emit : u8 { ir, passes, opt, llvm, ptx, assembly, binary };
+
+Emit read_stage(const std::string& name) {
+  const Words names = {"ir", "passes", "opt", "llvm", "ptx", "asm", "binary"};
+  if (name == "spirv") {
+    fail("--emit spirv: Kiln has no SPIR-V backend. The stages are {}.", join(names, ", "));
+  }
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) {
+    fail("unknown stage '{}'. The stages are {}.", name, join(names, ", "));
+  }
+  return Emit(found - names.begin());
+}
+
+Target choose_target(const std::optional<std::string>& name, Emit stage) {
+  Target target = Target::named(name.value_or(stage == Emit::ptx ? "sm_80" : "cpu"));
+  if (stage == Emit::ptx && target.backend != Backend::ptx) {
+    fail("--emit ptx needs an NVIDIA target such as sm_80, and '{}' is not one. Use --emit asm.",
+         *name);
+  }
+  return target;
+}
+
+/// What a launch would have told the recording about each argument.
+class AssumedArguments {
+ public:
+  AssumedArguments(const KernelState& kernel, const detail::Markers& markers,
+                   const DumpOptions& options)
+      : kernel_(kernel) {
+    std::vector<size_t> numbers;
+    for (size_t i = 0; i < kernel.params().size(); ++i) {
+      if (kernel.params()[i].kind == ParamKind::constant) {
+        numbers.push_back(i + 1);
+      }
+    }
+    constants_ = assign("--const", options.constants, numbers, "Const of a number");
+    for (size_t i = 0; i < kernel.params().size(); ++i) {
+      facts_.push_back(assume(i, markers, options.alignment.value_or(16)));
+    }
+  }
+
+  std::span<const detail::ArgumentFacts> facts() const { return facts_; }
+
+ private:
+  detail::ArgumentFacts assume(size_t i, const detail::Markers& markers, u32 alignment) {
+    const detail::ParamInfo& param = kernel_.params()[i];
+    const ElementType type = *markers.resolve(param.type);
+    switch (param.kind) {
+      case ParamKind::scalar:
+        return {.type = type};
+      case ParamKind::buffer:
+        // No buffer is aligned to less than one of its numbers.
+        return {.type = type, .alignment = std::max(alignment, u32(size_of({type.scalar})))};
+      case ParamKind::constant:
+        return {.type = type, .bits = constant(i, type.scalar)};
+      case ParamKind::constant_object:
+        break;
+    }
+    objects_.push_back(default_object(kernel_, i));
+    note(format("assuming a default-constructed value for {}.", describe_argument(kernel_, i)));
+    return {.object = objects_.back().get()};
+  }
+
+  u64 constant(size_t i, Scalar type) const {
+    if (const auto given = constants_.find(i + 1); given != constants_.end()) {
+      return argument_number(kernel_, i, type, given->second);
+    }
+    // Unlike 0, it serves as a size, a step and a divisor.
+    const char* value = type == Scalar::boolean ? "false" : "1";
+    note(format("assuming {} for {}. Choose with --const {}=VALUE.", value,
+                describe_argument(kernel_, i), i + 1));
+    return argument_number(kernel_, i, type, value);
+  }
+
+  const KernelState& kernel_;
+  std::map<size_t, std::string> constants_;
+  std::vector<detail::ArgumentFacts> facts_;
+  std::vector<std::shared_ptr<const void>> objects_;
+};
+
+ir::Function record(const Source& source, const KernelChoice& choice, const DumpOptions& options,
+                    const Target& target) {
+  if (source.recorded() && (options.large || options.overlap || options.alignment)) {
+    fail(
+        "{} is recorded already, so --large, --overlap and --align cannot change it. Edit its "
+        "'kernel' line.",
+        choice.source);
+  }
+  const KernelState& kernel = source.choose(choice.name);
+  detail::Specialization variant{.target = &target,
+                                 .cube = choose_cube(choice, source, kernel, target),
+                                 .small = !options.large,
+                                 .distinct = !options.overlap,
+                                 .markers = given_markers(choice, kernel)};
+  assume_markers(variant.markers, kernel, 4);
+  const AssumedArguments arguments(kernel, variant.markers, options);
+  variant.arguments = arguments.facts();
+  return kernel.record(variant);
+}
+
+using Show = std::function<void(std::string_view pass, const std::string& text)>;
+
+/// Compiles as a launch would, KILN_OPT and KILN_DUMP included, and shows one more stage.
+void compile_showing(ir::Function function, const Target& target, jit::Stage wanted,
+                     const Show& show) {
+  const auto settings = jit::CompileOptions::from_settings(function, target);
+  jit::CompileOptions options = settings;
+  options.stages.push_back(wanted);
+  options.show = [&](jit::Stage stage, std::string_view pass, const std::string& text) {
+    if (std::ranges::count(settings.stages, stage) != 0) {
+      settings.show(stage, pass, text);
+    }
+    if (stage == wanted) {
+      show(pass, text);
+    }
+  };
+  jit::compile(std::move(function), target, options);
+}
+
+std::string stage_text(ir::Function function, const Target& target, jit::Stage stage) {
+  std::string shown;
+  compile_showing(std::move(function), target, stage,
+                  [&](std::string_view, const std::string& text) { shown = text; });
+  return shown;
+}
+
+std::string after_each_pass(ir::Function function, const Target& target) {
+  std::string last = ir::print(function);
+  std::string shown = "// as recorded\n" + last;
+  const auto add = [&](std::string_view pass, const std::string& text) {
+    shown += text == last ? format("\n// after {}: no change\n", pass)
+                          : format("\n// after {}\n{}", pass, text);
+    last = text;
+  };
+  compile_showing(std::move(function), target, jit::Stage::pass, add);
+  return shown;
+}
+
+std::string emit(ir::Function function, const Target& target, Emit stage) {
+  switch (stage) {
+    case Emit::ir:
+      return ir::print(function);
+    case Emit::passes:
+      return after_each_pass(std::move(function), target);
+    case Emit::opt:
+      return stage_text(std::move(function), target, jit::Stage::opt);
+    case Emit::llvm:
+      return stage_text(std::move(function), target, jit::Stage::llvm);
+    case Emit::ptx:
+    case Emit::assembly:
+      return stage_text(std::move(function), target, jit::Stage::assembly);
+    case Emit::binary:
+      break;
+  }
+  return jit::compile(std::move(function), target).code;
+}
+
+}  // namespace
+
+void dump(const KernelChoice& choice, const DumpOptions& options) {
+  // What can be refused without the source is, since compiling that takes seconds.
+  const Emit stage = read_stage(options.stage);
+  Target target = choose_target(options.target, stage);
+  if (const u32 bytes = options.alignment.value_or(16); !std::has_single_bit(bytes) || bytes > 16) {
+    fail("--align takes 1, 2, 4, 8 or 16 bytes, not {}.", bytes);
+  }
+  if (stage == Emit::binary && target.backend != Backend::ptx && options.output == "-" &&
+      isatty(STDOUT_FILENO) != 0) {
+    fail("the binary for {} is not text. Name a file with -o.", target.name);
+  }
+
+  const Source source(choice);
+  if (!source.recorded()) {
+    refuse_to_replace(choice.source, options.output);
+  } else if (!options.target && !source.recorded()->target.empty()) {
+    target = Target::named(source.recorded()->target);
+    if (stage == Emit::ptx && target.backend != Backend::ptx) {
+      fail("{} is IR for {} only, so it has no PTX. Dump it again with --target sm_80.",
+           choice.source, target.name);
+    }
+  }
+  PendingFile(options.output, emit(record(source, choice, options, target), target, stage))
+      .commit();
+}
+
+}  // namespace kiln::cli

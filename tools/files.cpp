@@ -1,0 +1,147 @@
+#include "files.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+
+#include "core/settings.hpp"
+#include "words.hpp"
+
+namespace kiln::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Close {
+  void operator()(FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<FILE, Close>;
+
+[[noreturn]] void fail_to(std::string_view verb, const std::string& path, int error = errno) {
+  fail("cannot {} '{}': {}.", verb, path, std::strerror(error));
+}
+
+bool write_all(FILE* file, std::string_view bytes) {
+  return file != nullptr && std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size() &&
+         std::fflush(file) == 0;
+}
+
+bool is_standard_output(const std::string& path) {
+  return path == "-" || path == "/dev/stdout";
+}
+
+/// The permissions of a file made in the ordinary way.
+mode_t new_file_mode() {
+  const mode_t mask = umask(0);
+  umask(mask);
+  return 0666 & ~mask;
+}
+
+}  // namespace
+
+void require_readable(const std::string& path) {
+  if (access(path.c_str(), R_OK) != 0) {
+    fail_to("read", path);
+  }
+  if (fs::is_directory(path)) {
+    fail_to("read", path, EISDIR);
+  }
+}
+
+std::string read_file(const std::string& path) {
+  const File file(std::fopen(path.c_str(), "rb"));
+  if (!file) {
+    fail_to("read", path);
+  }
+  std::string contents;
+  std::array<char, 65536> block;
+  while (std::feof(file.get()) == 0) {
+    contents.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
+    if (std::ferror(file.get()) != 0) {
+      fail_to("read", path);
+    }
+  }
+  return contents;
+}
+
+void refuse_to_replace(const std::string& source, const std::string& output) {
+  std::error_code ignored;
+  if (fs::equivalent(source, output, ignored)) {
+    fail("-o {} would replace the kernel's source.", output);
+  }
+}
+
+void print(std::string_view text) {
+  if (!write_all(stdout, text)) {
+    fail("cannot write to standard output: {}.", std::strerror(errno));
+  }
+}
+
+PendingFile::PendingFile(std::string path, std::string contents) : path_(std::move(path)) {
+  struct stat old = {};
+  const bool exists = stat(path_.c_str(), &old) == 0;
+  if (is_standard_output(path_) || (exists && !S_ISREG(old.st_mode) && !S_ISDIR(old.st_mode))) {
+    contents_ = std::move(contents);
+    return;
+  }
+  if (path_.empty() || S_ISDIR(old.st_mode)) {
+    fail_to("write", path_, path_.empty() ? ENOENT : EISDIR);
+  }
+  if (exists && access(path_.c_str(), W_OK) != 0) {
+    fail_to("write", path_);
+  }
+  destination_ = exists ? fs::canonical(path_) : fs::path(path_);
+  staged_ = destination_.parent_path() / ".kiln-XXXXXX";
+  const int descriptor = mkstemp(staged_.data());
+  if (descriptor < 0) {
+    fail_to("write", path_);
+  }
+  // Some file systems have no permissions to set, which is no reason to fail.
+  fchmod(descriptor, exists ? old.st_mode & 0777 : new_file_mode());
+  File file(fdopen(descriptor, "wb"));
+  if (!write_all(file.get(), contents) || std::fclose(file.release()) != 0) {
+    const int error = errno;
+    unlink(staged_.c_str());
+    fail_to("write", path_, error);
+  }
+}
+
+PendingFile::~PendingFile() {
+  if (!staged_.empty()) {
+    unlink(staged_.c_str());
+  }
+}
+
+void PendingFile::commit() {
+  if (is_standard_output(path_)) {
+    print(contents_);
+  } else if (staged_.empty()) {
+    const File file(std::fopen(path_.c_str(), "wb"));
+    if (!write_all(file.get(), contents_)) {
+      fail_to("write", path_);
+    }
+  } else if (std::rename(staged_.c_str(), destination_.c_str()) != 0) {
+    fail_to("write", path_);
+  }
+  staged_.clear();
+}
+
+TemporaryFolder::TemporaryFolder() {
+  const std::string parent = setting("TMPDIR").value_or("/tmp");
+  std::string name = fs::absolute(parent) / "kiln-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) {
+    fail("cannot make a folder in '{}': {}. Set TMPDIR.", parent, std::strerror(errno));
+  }
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,56 @@
+#pragma once
+
+// Whole files in and out. Each failure is a UsageError with the path and the system's reason.
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace kiln::cli {
+
+/// Throws unless the path names something that can be read as a file.
+void require_readable(const std::string& path);
+
+std::string read_file(const std::string& path);
+
+/// Throws if `output` is the source file by any name.
+void refuse_to_replace(const std::string& source, const std::string& output);
+
+/// Writes to standard output.
+void print(std::string_view text);
+
+/// New contents that wait beside a file until `commit` puts them in its place. So a failure leaves
+/// neither a partial file nor a changed one. `-` is standard output.
+class PendingFile {
+ public:
+  PendingFile(std::string path, std::string contents);
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  ~PendingFile();
+
+  void commit();
+
+ private:
+  std::string path_;
+  /// Where the path leads, past any symbolic links.
+  std::filesystem::path destination_;
+  /// Empty for a device or a pipe, which cannot be replaced: `contents_` is written at the commit.
+  std::string staged_;
+  std::string contents_;
+};
+
+/// A new folder, removed with all that it holds.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace kiln::cli

@@ -1,0 +1,208 @@
+// The command line of `kiln`. This is the only file that includes CLI11.
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <iostream>
+
+#include "commands.hpp"
+#include "core/scalar.hpp"
+
+namespace kiln::cli {
+namespace {
+
+constexpr int bad_input = 1;
+constexpr int bad_command_line = 2;
+
+constexpr const char* main_examples = R"(Examples:
+  kiln run saxpy 2 1,2,3 10,20,30
+  kiln dump app.cpp --emit ptx
+  g++ app.cpp $(kiln flags)
+  kiln dump --help)";
+
+constexpr const char* dump_examples = R"(Stages:
+  ir      the IR as it was recorded
+  passes  the IR after each pass
+  opt     the optimised IR
+  llvm    LLVM's IR
+  ptx     PTX, for sm_80 unless --target says otherwise
+  asm     x86-64 assembly for a CPU target, PTX for an NVIDIA one
+  binary  what the driver loads: a shared object, or PTX
+
+Examples:
+  kiln dump saxpy --emit ir
+  kiln dump app.cpp --kernel blur --cube 16x16 --emit passes
+  kiln dump app.cpp --target sm_90a --const 100 --emit ptx -o app.ptx
+  kiln dump app.cpp --target cpu-avx2 --emit asm -- -Iinclude -DRADIUS=3)";
+
+constexpr const char* run_examples = R"(Give one argument for each of the kernel's parameters:
+  Val, Const  a number
+  In          a .npy file, or numbers with commas between them
+  Out, InOut  the same, or the size or shape of an array of zeros: 1000, 480x640
+Each Out and InOut is printed, unless -o names a file for it. No other file is written.
+
+Examples:
+  kiln run saxpy 2 1,2,3 10,20,30
+  kiln run saxpy 2 x.npy y.npy -o result.npy
+  kiln run app.cpp --kernel blur --cube 16x16 image.npy 480x640 -o blurred.npy
+  kiln run cube_sums.cpp --grid 4 x.npy 4)";
+
+constexpr const char* list_examples = R"(Examples:
+  kiln list
+  kiln list app.cpp --long -- -Iinclude)";
+
+constexpr const char* devices_examples = R"(Examples:
+  kiln devices
+  KILN_CPU_ISA=avx2 kiln devices)";
+
+constexpr const char* flags_examples = R"(Examples:
+  g++ app.cpp $(kiln flags) -o app
+  g++ -c app.cpp $(kiln flags --compile) && g++ app.o $(kiln flags --link) -o app)";
+
+struct Options {
+  KernelChoice choice;
+  DumpOptions dump;
+  RunOptions run;
+  bool long_list = false;
+  bool to_compile = false;
+  bool to_link = false;
+};
+
+/// An option that takes one value, and may be absent.
+void add_text(CLI::App& command, const char* name, std::optional<std::string>& value,
+              const char* kind, const char* help) {
+  const auto keep = [&value](const std::string& given) { value = given; };
+  command.add_option_function<std::string>(name, keep, help)->type_name(kind);
+}
+
+/// An option that may be repeated, with one value each time.
+void add_repeated(CLI::App& command, const char* name, Words& values, const char* kind,
+                  const char* help) {
+  command.add_option(name, values, help)->type_name(kind)->allow_extra_args(false);
+}
+
+CLI::Option* add_source(CLI::App& command, KernelChoice& choice) {
+  return command
+      .add_option("SOURCE", choice.source,
+                  "A .cpp, .so or .kir file, or a built-in kernel. Compiler flags follow --")
+      ->type_name("");
+}
+
+void add_kernel_choice(CLI::App& command, KernelChoice& choice) {
+  add_source(command, choice)->required();
+  add_text(command, "--kernel", choice.name, "NAME",
+           "As `kiln list` names it, if there are several");
+  add_text(command, "--cube", choice.cube, "X[xY[xZ]]", "Units in a cube (256)");
+  add_repeated(command, "--type", choice.types, "[N=]TYPE", "What Any<N> stands for (f32)");
+}
+
+void add_dump(CLI::App& app, Options& all) {
+  CLI::App& command = *app.add_subcommand("dump", "Show a kernel at one stage of its compilation");
+  DumpOptions& options = all.dump;
+  add_kernel_choice(command, all.choice);
+  add_repeated(command, "--width", all.choice.widths, "[N=]LANES", "The width of Lines<T, N> (4)");
+  add_repeated(command, "--const", options.constants, "[N=]VALUE", "The Const at argument N (1)");
+  command.add_option("--emit", options.stage, "The stage to show")->type_name("STAGE")->required();
+  add_text(command, "--target", options.target, "T", "cpu, cpu-avx2, sm_80, sm_90a ... (cpu)");
+  command.add_option("-o,--output", options.output, "Write to a file")->type_name("FILE");
+  command.add_option("--align", options.alignment, "How every buffer is aligned (16)")
+      ->type_name("BYTES");
+  command.add_flag("--large", options.large, "Sizes and the grid may reach 2^31");
+  command.add_flag("--overlap", options.overlap, "A written buffer may overlap another");
+  command.footer(dump_examples)->callback([&all] { dump(all.choice, all.dump); });
+}
+
+void add_run(CLI::App& app, Options& all) {
+  CLI::App& command = *app.add_subcommand("run", "Launch a kernel on .npy files and numbers");
+  RunOptions& options = all.run;
+  add_kernel_choice(command, all.choice);
+  command.add_option("ARGS", options.arguments, "The kernel's arguments")->type_name("");
+  add_repeated(command, "--width", all.choice.widths, "[N=]LANES", "The width of Lines<T, N> (1)");
+  add_text(command, "--device", options.device, "D", "As `kiln devices` names it (the best)");
+  add_text(command, "--grid", options.grid, "X[xY[xZ]]", "Cubes to launch");
+  add_text(command, "--cover", options.cover, "X[xY[xZ]]",
+           "Launch cubes for this many units (the largest buffer)");
+  command.get_option("--grid")->excludes("--cover");
+  add_repeated(command, "-o,--output", options.outputs, "[N=]FILE",
+               "Save the next written buffer, or argument N, as .npy");
+  command.footer(run_examples)->callback([&all] { run(all.choice, all.run); });
+}
+
+void add_queries(CLI::App& app, Options& all) {
+  CLI::App* command = app.add_subcommand("list", "Name the kernels of a source, or the built-ins");
+  add_source(*command, all.choice);
+  command->add_flag("-l,--long", all.long_list, "Show parameters and source lines too");
+  command->footer(list_examples)->callback([&all] { list(all.choice, all.long_list); });
+
+  command = app.add_subcommand("devices", "Show each device, or why it is missing");
+  command->footer(devices_examples)->callback(devices);
+
+  command = app.add_subcommand("flags", "Print the flags that build a one-file program");
+  command->add_flag("--compile", all.to_compile, "Only those that compile it");
+  command->add_flag("--link", all.to_link, "Only those that link it");
+  command->footer(flags_examples)->callback([&all] {
+    flags(all.to_compile || !all.to_link, all.to_link || !all.to_compile);
+  });
+}
+
+/// CLI11 takes `-inf` and `-.5` for options. A space in front, which `run` skips, hides the sign.
+void protect_negative_numbers(Words& words) {
+  for (std::string& word : words) {
+    const bool is_number = parse_number(Scalar::f64, word.substr(0, word.find(','))).has_value();
+    if (is_number && word.starts_with('-') && std::isdigit(word[1]) == 0) {
+      word.insert(0, " ");
+    }
+  }
+}
+
+int parse_and_run(Words words) {
+  CLI::App app("Kiln compiles kernels written in C++ for GPUs and for the CPU's vector units.",
+               "kiln");
+  app.set_version_flag("--version", "kiln " KILN_VERSION);
+  app.get_formatter()->column_width(32);
+  Options all;
+  add_dump(app, all);
+  add_run(app, all);
+  add_queries(app, all);
+  app.require_subcommand(1)->footer(main_examples);
+
+  if (words.empty()) {
+    std::cerr << app.help();
+    return bad_command_line;
+  }
+  if (const auto dashes = std::ranges::find(words, "--"); dashes != words.end()) {
+    all.choice.compiler_flags.assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
+  }
+  const std::string first = words.empty() ? "" : words.front();
+  protect_negative_numbers(words);
+  std::ranges::reverse(words);
+  try {
+    app.parse(words);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    if (app.get_subcommands().empty()) {
+      std::cerr << "kiln: unknown command '" << first << "'. Try 'kiln --help'.\n";
+    } else {
+      std::cerr << "kiln: " << error.what() << ". Try 'kiln " << first << " --help'.\n";
+    }
+    return bad_command_line;
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace kiln::cli
+
+int main(int argc, char** argv) {
+  try {
+    return kiln::cli::parse_and_run({argv + 1, argv + argc});
+  } catch (const std::bad_alloc&) {
+    std::cerr << "kiln: out of memory.\n";
+  } catch (const std::exception& error) {
+    std::cerr << "kiln: " << error.what() << '\n';
+  } catch (...) {
+    std::cerr << "kiln: the source's code threw something that is not a std::exception.\n";
+  }
+  return kiln::cli::bad_input;
+}

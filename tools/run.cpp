@@ -1,0 +1,249 @@
+// `kiln run`: one launch, on arguments from the command line.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <list>
+#include <set>
+
+#include "files.hpp"
+#include "npy.hpp"
+#include "variant.hpp"
+#include "words.hpp"
+
+namespace kiln::cli {
+namespace {
+
+using detail::KernelState;
+using detail::ParamKind;
+
+/// How many numbers of one buffer a terminal is shown.
+constexpr Index terminal_limit = 1000;
+
+bool is_written(const detail::ParamInfo& param) {
+  return param.kind == ParamKind::buffer && param.access != detail::Access::in;
+}
+
+/// Whether a buffer's word is a file's name, rather than a shape or a list of numbers.
+bool names_file(const std::string& word) {
+  const bool is_list = word.find(',') != std::string::npos && !word.ends_with(".npy") &&
+                       access(word.c_str(), F_OK) != 0;
+  return !is_list && !read_counts(word) && !read_number(Scalar::f64, word);
+}
+
+/// The arguments of the launch, on the host and on the device.
+class Arguments {
+ public:
+  Arguments(const KernelState& kernel, const Words& words, detail::Markers markers,
+            const Device& device)
+      : kernel_(kernel), words_(words), markers_(markers), slots_(words.size()) {
+    if (words.size() != kernel.params().size()) {
+      fail("{} takes {} argument{}, and got {}.", signature(kernel), kernel.params().size(),
+           kernel.params().size() == 1 ? "" : "s", words.size());
+    }
+    // Files come first, since they choose the markers that give the other words their types.
+    for (size_t i = 0; i < words.size(); ++i) {
+      if (kernel.params()[i].kind == ParamKind::buffer && names_file(words[i])) {
+        slots_[i].array = load(i);
+      }
+    }
+    assume_markers(markers_, kernel, 1);
+    for (size_t i = 0; i < words.size(); ++i) {
+      packed_.push_back(pack(i, device));
+    }
+  }
+
+  std::span<const detail::Argument> packed() const { return packed_; }
+
+  /// A unit for each element of the largest buffer. A cube of two or three axes covers a buffer of
+  /// as many by its shape, with x along the last.
+  Grid covering_grid(const std::array<u32, 3>& cube) const {
+    const Extent units = {cube[0], cube[1], cube[2]};
+    const auto size = [](const Slot& slot) { return slot.array ? slot.buffer.size() : -1; };
+    const auto largest = std::ranges::max_element(slots_, {}, size);
+    if (largest == slots_.end() || !largest->array) {
+      return {1, units};
+    }
+    std::vector<Index> axes(largest->array->shape.rbegin(), largest->array->shape.rend());
+    if (axes.size() > 1 && axes.size() == (cube[2] > 1 ? 3U : cube[1] > 1 ? 2U : 1U)) {
+      const Index width = largest->buffer.element_type().width;
+      axes.resize(3, 1);
+      return Grid::covering({(axes[0] + width - 1) / width, axes[1], axes[2]}, units);
+    }
+    const Index each = units.x * units.y * units.z;
+    return {(largest->buffer.size() + each - 1) / each, units};
+  }
+
+  /// What a buffer holds now. `index` counts from 0.
+  const Array& read_back(size_t index) {
+    Slot& slot = slots_[index];
+    slot.buffer.read_bytes(std::as_writable_bytes(std::span(slot.array->bytes)));
+    return *slot.array;
+  }
+
+ private:
+  struct Slot {
+    std::optional<Array> array;
+    AnyBuffer buffer;
+    std::shared_ptr<const void> object;
+  };
+
+  Array load(size_t i) {
+    const detail::ParamInfo& param = kernel_.params()[i];
+    if (param.access == detail::Access::out && access(words_[i].c_str(), F_OK) != 0) {
+      fail(
+          "{} takes a size or a shape, such as 1000 or 480x640, and there is no file '{}' to "
+          "start from. To save the result, add -o FILE.",
+          describe_argument(kernel_, i), words_[i]);
+    }
+    Array array = parse_npy(read_file(words_[i]), words_[i]);
+    detail::TypePattern lane = param.type;
+    lane.width = 1;
+    if (!markers_.match(lane, {array.type})) {
+      const Scalar wanted = markers_.resolve(lane)->scalar;
+      fail("{} holds {}, and {} takes {}. Convert it with .astype('{}').", words_[i],
+           name_of(array.type), describe_argument(kernel_, i), name_of(wanted), numpy_name(wanted));
+    }
+    return array;
+  }
+
+  /// Zeros of a shape, or a list of numbers.
+  Array spelled_out(size_t i, Scalar type) const {
+    const std::string& word = words_[i];
+    if (word.find(',') == std::string::npos) {
+      const auto shape = read_counts(word);
+      if (!is_written(kernel_.params()[i]) || !shape) {
+        fail("{} takes {}a .npy file or numbers with commas, not '{}'. A list of one is '{},'.",
+             describe_argument(kernel_, i), is_written(kernel_.params()[i]) ? "a size, " : "", word,
+             word);
+      }
+      const auto bytes = bytes_needed(type, *shape);
+      if (!bytes) {
+        fail("{}: {} is larger than any buffer.", describe_argument(kernel_, i), word);
+      }
+      return {type, *shape, std::string(*bytes, 0)};
+    }
+    Words numbers = split(word, ",");
+    if (numbers.back().empty()) {
+      numbers.pop_back();
+    }
+    Array array{type, {Index(numbers.size())}};
+    for (const std::string& number : numbers) {
+      const u64 bits = argument_number(kernel_, i, type, number);
+      array.bytes.append(reinterpret_cast<const char*>(&bits), size_of({type}));
+    }
+    return array;
+  }
+
+  void upload(size_t i, ElementType type, const Device& device) {
+    Slot& slot = slots_[i];
+    if (!slot.array) {
+      slot.array = spelled_out(i, type.scalar);
+    }
+    if (slot.array->count() % type.width != 0) {
+      fail("{} takes lines of {}, and its {} numbers do not divide into those.",
+           describe_argument(kernel_, i), int(type.width), slot.array->count());
+    }
+    slot.buffer = device.empty(type, slot.array->count() / type.width);
+    slot.buffer.write_bytes(std::as_bytes(std::span(slot.array->bytes)));
+  }
+
+  detail::Argument pack(size_t i, const Device& device) {
+    const ElementType type = *markers_.resolve(kernel_.params()[i].type);
+    switch (kernel_.params()[i].kind) {
+      case ParamKind::scalar:
+      case ParamKind::constant:
+        return {.number = {type.scalar, argument_number(kernel_, i, type.scalar, words_[i])}};
+      case ParamKind::buffer:
+        upload(i, type, device);
+        return {.buffer = &slots_[i].buffer};
+      case ParamKind::constant_object:
+        break;
+    }
+    if (words_[i] != "default") {
+      fail("{} takes only the word 'default', not '{}'.", describe_argument(kernel_, i), words_[i]);
+    }
+    slots_[i].object = default_object(kernel_, i);
+    return {.object = slots_[i].object.get()};
+  }
+
+  const KernelState& kernel_;
+  const Words& words_;
+  detail::Markers markers_;
+  std::vector<Slot> slots_;
+  std::vector<detail::Argument> packed_;
+};
+
+/// The positions of the Out and InOut buffers, counting from 1.
+std::vector<size_t> written_positions(const KernelState& kernel) {
+  std::vector<size_t> positions;
+  for (size_t i = 0; i < kernel.params().size(); ++i) {
+    if (is_written(kernel.params()[i])) {
+      positions.push_back(i + 1);
+    }
+  }
+  return positions;
+}
+
+std::map<size_t, std::string> output_files(const KernelChoice& choice, const RunOptions& options,
+                                           const std::vector<size_t>& positions) {
+  auto files = assign("-o", options.outputs, positions, "Out or InOut");
+  std::set<std::filesystem::path> seen;
+  for (const auto& [position, file] : files) {
+    refuse_to_replace(choice.source, file);
+    std::error_code unknown;
+    const auto place =
+        std::filesystem::weakly_canonical(std::filesystem::path(".") / file, unknown);
+    if (!unknown && !seen.insert(place).second && file != "/dev/null") {
+      fail("-o names '{}' for two buffers.", file);
+    }
+  }
+  return files;
+}
+
+Grid choose_grid(const RunOptions& options, const std::array<u32, 3>& cube,
+                 const Arguments& arguments) {
+  const Extent units = {cube[0], cube[1], cube[2]};
+  // The place of a mistake is the command line, not this file.
+  const std::source_location nowhere;
+  if (options.grid) {
+    return {read_extent("--grid", *options.grid), units, nowhere};
+  }
+  return options.cover ? Grid::covering(read_extent("--cover", *options.cover), units, nowhere)
+                       : arguments.covering_grid(cube);
+}
+
+}  // namespace
+
+void run(const KernelChoice& choice, const RunOptions& options) {
+  const Device device = options.device ? Device::open(*options.device) : Device::open();
+  const Source source(choice);
+  KernelState& kernel = source.choose(choice.name);
+  const std::vector<size_t> written = written_positions(kernel);
+  const auto files = output_files(choice, options, written);
+  const auto cube = choose_cube(choice, source, kernel, device.target());
+  Arguments arguments(kernel, options.arguments, given_markers(choice, kernel), device);
+
+  detail::launch(kernel, {device, std::source_location()}, choose_grid(options, cube, arguments),
+                 arguments.packed());
+  device.wait();
+
+  // No file is replaced until all are written.
+  std::list<PendingFile> pending;
+  std::string text;
+  const Index limit = isatty(STDOUT_FILENO) != 0 ? terminal_limit : max_buffer_bytes;
+  for (const size_t position : written) {
+    const Array& array = arguments.read_back(position - 1);
+    if (files.contains(position)) {
+      pending.emplace_back(files.at(position), to_npy(array));
+    } else {
+      text += format("# argument {}: {}\n{}", position, describe(array), to_text(array, limit));
+    }
+  }
+  print(text);
+  for (PendingFile& file : pending) {
+    file.commit();
+  }
+}
+
+}  // namespace kiln::cli

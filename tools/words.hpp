@@ -1,0 +1,41 @@
+#pragma once
+
+// Reading what the user typed, and talking back.
+
+#include <map>
+#include <span>
+
+#include "commands.hpp"
+#include "core/format.hpp"
+#include "kiln/core/error.hpp"
+#include "kiln/runtime/grid.hpp"
+
+namespace kiln::cli {
+
+template <class... Arguments>
+[[noreturn]] void fail(fmt::format_string<Arguments...> text, Arguments&&... arguments) {
+  throw UsageError(format(text, std::forward<Arguments>(arguments)...));
+}
+
+/// A line on standard error about something that was assumed.
+void note(std::string_view text);
+
+/// Empty parts are kept.
+Words split(std::string_view text, std::string_view separators);
+std::string join(const Words& words, std::string_view separator);
+
+/// The bits of a number, which may have spaces around it and a plus sign.
+std::optional<u64> read_number(Scalar type, std::string_view text);
+
+/// Reads `1000` or `480x640`.
+std::optional<std::vector<Index>> read_counts(std::string_view text);
+
+/// Reads one to three counts, with `x` or commas between them.
+Extent read_extent(std::string_view option, std::string_view text);
+
+/// Hands the values of a repeated option to numbered slots. `N=VALUE` names its slot, and the other
+/// values take the remaining ones in order. `kind` says what a slot is, for messages.
+std::map<size_t, std::string> assign(std::string_view option, const Words& values,
+                                     const std::vector<size_t>& slots, std::string_view kind);
+
+}  // namespace kiln::cli
