@@ -25,3 +25,4 @@ add_test(NAME bench.simt COMMAND test_bench)
 add_test(NAME bench.driver
          COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_SOURCE_DIR}/bench
                  ${KILN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/bench/test_run.py)
+add_subdirectory(runtime)

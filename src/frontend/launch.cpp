@@ -4,6 +4,7 @@
 
 #include "core/format.hpp"
 #include "frontend/kernel_state.hpp"
+#include "runtime/dispatch.hpp"
 
 namespace kiln::detail {
 namespace {
@@ -116,7 +117,8 @@ void launch(KernelState& kernel, const Queue& queue, const Grid& grid,
     }
   }
   if (std::ranges::count(grid.cubes(), 0) == 0) {
-    device.launch(kernel.program(device, variant), grid.cubes(), std::span(passed).first(count));
+    dispatch(StreamAccess::state(queue.stream), kernel.program(device, variant), grid.cubes(),
+             std::span(passed).first(count));
   }
 }
 

@@ -3,23 +3,21 @@
 #include "core/format.hpp"
 #include "core/scalar.hpp"
 #include "runtime/device_state.hpp"
+#include "runtime/transfers.hpp"
 
 namespace kiln {
-namespace {
 
 using detail::BufferAccess;
 
-detail::BufferRange whole_range(const AnyBuffer& buffer, size_t host_bytes,
-                                const std::source_location& where) {
-  const detail::BufferRange range = BufferAccess::range(buffer);
-  if (range.bytes != host_bytes) {
+detail::BufferRange BufferAccess::whole_range(const AnyBuffer& buffer, size_t host_bytes,
+                                              const std::source_location& where) {
+  const BufferRange whole = range(buffer);
+  if (whole.bytes != host_bytes) {
     fail_at(location_of(where), format("the buffer has {} bytes, and the host's side has {}.",
-                                       range.bytes, host_bytes));
+                                       whole.bytes, host_bytes));
   }
-  return range;
+  return whole;
 }
-
-}  // namespace
 
 AnyBuffer AnyBuffer::slice(Index offset, Index count, std::source_location where) const {
   if (offset < 0 || count < 0 || offset > size_ || count > size_ - offset) {
@@ -53,16 +51,18 @@ AnyBuffer AnyBuffer::lines(int width, std::source_location where) const {
 }
 
 void AnyBuffer::read_bytes(std::span<std::byte> destination, std::source_location where) const {
-  const detail::BufferRange range = whole_range(*this, destination.size(), where);
+  const detail::BufferRange range = BufferAccess::whole_range(*this, destination.size(), where);
   if (memory_) {
-    memory_->device().read(range, destination.data());
+    detail::StreamState& stream = memory_->device().default_stream();
+    stream.forbid_while_recording("read", where);
+    detail::read(stream, range, destination.data());
   }
 }
 
 void AnyBuffer::write_bytes(std::span<const std::byte> source, std::source_location where) const {
-  const detail::BufferRange range = whole_range(*this, source.size(), where);
+  const detail::BufferRange range = BufferAccess::whole_range(*this, source.size(), where);
   if (memory_) {
-    memory_->device().write(range, source.data());
+    detail::write(memory_->device().default_stream(), range, source.data());
   }
 }
 

@@ -1,24 +1,12 @@
 #include "kiln/runtime/device.hpp"
 
-#include "core/format.hpp"
-#include "core/scalar.hpp"
-#include "core/settings.hpp"
-#include "kiln/core/error.hpp"
 #include "runtime/device_state.hpp"
-#include "runtime/drivers/cpu/cpu_device.hpp"
 
 namespace kiln {
 
-Device Device::open() {
-  return open(setting("KILN_DEVICE").value_or("cpu"));
-}
-
-Device Device::open(std::string_view name) {
-  if (name != "cpu" && name != "cpu:0") {
-    throw UsageError(format("unknown device '{}'. The only device is cpu.", name));
-  }
-  return Device(&detail::open_cpu_device());
-}
+using detail::Lock;
+using detail::Space;
+using detail::StreamAccess;
 
 const std::string& Device::name() const {
   return state_->name();
@@ -28,25 +16,34 @@ const Target& Device::target() const {
   return state_->target();
 }
 
-AnyBuffer Device::empty(ElementType type, Index size, std::source_location where) const {
-  const Wide bytes = Wide(size) * size_of(type);
-  if (size < 0 || !is_line_width(type.width) || bytes > max_buffer_bytes) {
-    fail_at(location_of(where),
-            format("a buffer cannot have {} elements of {}.", size, to_string(type)));
-  }
-  return detail::BufferAccess::wrap(state_->allocate(u64(bytes)), type, size);
+Stream Device::stream() const {
+  // A handle that owns nothing, so that copying it counts no references.
+  return StreamAccess::wrap({std::shared_ptr<void>(), &state_->default_stream()});
 }
 
-void Device::wait() const {
+Stream Device::new_stream() const {
+  return StreamAccess::wrap(state_->new_stream());
+}
+
+void Device::wait(std::source_location where) const {
+  state_->default_stream().forbid_while_recording("wait", where);
   state_->wait();
 }
 
-std::vector<detail::DeviceStatus> detail::list_devices() {
-  try {
-    return {{"cpu", true, open_cpu_device().description()}};
-  } catch (const DeviceError& error) {
-    return {{"cpu", false, error.what()}};
-  }
+MemoryUsage Device::memory() const {
+  const Lock lock = state_->lock();
+  return state_->pool(Space::device).usage();
+}
+
+void Device::set_memory_cap(std::optional<u64> bytes) const {
+  Lock lock = state_->lock();
+  state_->pool(Space::device).set_cap(lock, bytes);
+}
+
+void Device::trim() const {
+  Lock lock = state_->lock();
+  state_->pool(Space::device).trim(lock);
+  state_->pool(Space::staging).trim(lock);
 }
 
 }  // namespace kiln

@@ -1,111 +1,61 @@
 #pragma once
 
-// What stands behind Device and Buffer. Each driver implements DeviceState.
+// What stands behind a Device: a driver, with the streams, pools and faults that it serves.
+//
+// One lock guards all of a device's state. Nothing waits for the device while holding it.
 
-#include <array>
-#include <memory>
-#include <span>
-
-#include "core/binary.hpp"
-#include "kiln/runtime/device.hpp"
+#include "runtime/stream_state.hpp"
 
 namespace kiln::detail {
 
-/// One allocation on a device, freed with its last holder.
-class Memory {
- public:
-  Memory(DeviceState& device, u64 address) : device_(device), address_(address) {}
-  Memory(const Memory&) = delete;
-  Memory& operator=(const Memory&) = delete;
-  virtual ~Memory() = default;
-
-  DeviceState& device() const { return device_; }
-  /// As kernels see it.
-  u64 address() const { return address_; }
-
- private:
-  DeviceState& device_;
-  u64 address_;
-};
-
-/// The bytes of a buffer.
-struct BufferRange {
-  u64 address() const { return memory->address() + offset; }
-  bool overlaps(const BufferRange& other) const {
-    return memory == other.memory && offset < other.offset + other.bytes &&
-           other.offset < offset + bytes;
-  }
-
-  Memory* memory = nullptr;
-  u64 offset = 0;
-  u64 bytes = 0;
-};
-
-/// A Binary that a device has loaded.
-class Program {
- public:
-  explicit Program(Binary binary) : binary_(std::move(binary)) {}
-  Program(const Program&) = delete;
-  Program& operator=(const Program&) = delete;
-  virtual ~Program() = default;
-
-  const Binary& binary() const { return binary_; }
-
- private:
-  Binary binary_;
-};
-
-/// A buffer, or else a scalar's bits: one for each of the Binary's parameters.
-struct LaunchArgument {
-  const AnyBuffer* buffer = nullptr;
-  u64 bits = 0;
-};
-
+/// Never destroyed, since a static Buffer may outlive anything else.
 class DeviceState {
  public:
-  DeviceState(std::string name, Target target)
-      : name_(std::move(name)), target_(std::move(target)) {}
-  DeviceState(const DeviceState&) = delete;
-  DeviceState& operator=(const DeviceState&) = delete;
-  virtual ~DeviceState() = default;
+  DeviceState(std::string name, Target target, std::unique_ptr<Driver> driver);
 
   const std::string& name() const { return name_; }
   const Target& target() const { return target_; }
-  /// The hardware, in a few words.
-  virtual std::string description() const = 0;
+  Driver& driver() const { return *driver_; }
+  std::shared_ptr<const Program> load(Binary binary) { return driver_->load(std::move(binary)); }
 
-  virtual std::shared_ptr<Memory> allocate(u64 bytes) = 0;
-  virtual void write(const BufferRange& to, const void* from) = 0;
-  /// Waits first.
-  virtual void read(const BufferRange& from, void* to) = 0;
-  virtual std::shared_ptr<const Program> load(Binary binary) = 0;
-  /// The grid is not empty.
-  virtual void launch(const Program& program, const std::array<Index, 3>& cubes,
-                      std::span<const LaunchArgument> arguments) = 0;
-  /// Throws the first fault since the last wait.
-  virtual void wait() = 0;
+  StreamState& default_stream() const { return *default_stream_; }
+  /// Takes up an idle stream that lost its last handle, or else makes one.
+  std::shared_ptr<StreamState> new_stream();
+  /// Waits for every stream, and throws the first fault.
+  void wait();
+
+  void before_fork();
+  void after_fork(bool in_child);
+
+  Lock lock() { return Lock(mutex_); }
+
+  // The rest needs the lock.
+
+  MemoryPool& pool(Space space) { return space == Space::device ? buffers_ : staging_; }
+  FaultLog& faults() { return faults_; }
+  bool has_several_streams() const { return streams_.size() - spare_streams_.size() > 1; }
+  /// The waits of every stream that are not retired.
+  std::vector<Dependency> dependencies() const;
 
  private:
+  StreamState& add_stream(Lock& lock);
+
   std::string name_;
   Target target_;
+  std::unique_ptr<Driver> driver_;
+  std::mutex mutex_;
+  MemoryPool buffers_{*driver_, Space::device, name_};
+  MemoryPool staging_{*driver_, Space::staging, name_};
+  FaultLog faults_;
+  size_t streams_made_ = 0;
+  std::vector<std::unique_ptr<StreamState>> streams_;
+  std::vector<StreamState*> spare_streams_;
+  StreamState* default_stream_ = nullptr;
 };
 
 struct DeviceAccess {
   static DeviceState& state(const Device& device) { return *device.state_; }
   static Device wrap(DeviceState& state) { return Device(&state); }
-};
-
-struct BufferAccess {
-  static BufferRange range(const AnyBuffer& buffer) {
-    return {buffer.memory_.get(), u64(buffer.offset_), buffer.size_ * size_of(buffer.element_)};
-  }
-  static AnyBuffer wrap(std::shared_ptr<Memory> memory, ElementType element, Index size) {
-    AnyBuffer buffer;
-    buffer.memory_ = std::move(memory);
-    buffer.element_ = element;
-    buffer.size_ = size;
-    return buffer;
-  }
 };
 
 /// A device that Kiln knows of.
@@ -116,6 +66,7 @@ struct DeviceStatus {
   std::string description;
 };
 
+/// Opens none of them.
 std::vector<DeviceStatus> list_devices();
 
 }  // namespace kiln::detail

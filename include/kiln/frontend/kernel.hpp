@@ -36,9 +36,13 @@ const std::string& kernel_name(const KernelState& kernel);
 
 /// Where a launch goes, and the line that it came from.
 struct Queue {
-  Queue(const Device& to, Where caller = Where::current()) : device(to), where(caller) {}
+  Queue(const Device& to, Where caller = Where::current())
+      : device(to), stream(to.stream()), where(caller) {}
+  Queue(const Stream& to, Where caller = Where::current())
+      : device(to.device()), stream(to), where(caller) {}
 
   Device device;
+  Stream stream;
   Where where;
 };
 
@@ -55,7 +59,8 @@ class Kernel {
 
   const std::string& name() const { return detail::kernel_name(*state_); }
 
-  /// Queues the kernel on a device, after recording and compiling it if this variant is new.
+  /// Queues the kernel on a stream, or on a device's default stream. If this variant is new, it is
+  /// recorded and compiled first.
   void launch(const detail::Queue& queue, const Grid& grid,
               const detail::Taken<Params>&... arguments) const {
     const std::array<detail::Argument, sizeof...(Params)> packed = {

@@ -12,6 +12,18 @@ namespace kiln {
 namespace detail {
 class Memory;
 struct BufferAccess;
+
+/// A vector of `size` elements, whose bytes `fill` supplies.
+template <class T, class Fill>
+std::vector<T> host_vector(Index size, const Fill& fill) {
+  auto values = std::vector<std::conditional_t<std::same_as<T, bool>, u8, T>>(std::size_t(size));
+  fill(std::as_writable_bytes(std::span(values)));
+  if constexpr (std::same_as<T, bool>) {
+    return {values.begin(), values.end()};
+  } else {
+    return values;
+  }
+}
 }  // namespace detail
 
 template <class T>
@@ -45,10 +57,10 @@ class AnyBuffer {
   /// The same numbers in lines of `width`: 1, 2, 4, 8 or 16.
   AnyBuffer lines(int width, std::source_location where = std::source_location::current()) const;
 
-  /// Waits for the work on it and copies it out. Throws if a kernel faulted since the last wait.
+  /// Downloads it on the default stream and waits, so it may throw a kernel's fault.
   void read_bytes(std::span<std::byte> destination,
                   std::source_location where = std::source_location::current()) const;
-  /// Replaces its contents, after the work queued so far.
+  /// Replaces its contents, as `write` on the default stream does.
   void write_bytes(std::span<const std::byte> source,
                    std::source_location where = std::source_location::current()) const;
 
@@ -77,19 +89,12 @@ class Buffer : public AnyBuffer {
     return Buffer(AnyBuffer::slice(offset, count, where));
   }
 
-  /// Waits for the work on it and copies it out. Throws if a kernel faulted since the last wait.
+  /// Downloads it on the default stream and waits, so it may throw a kernel's fault.
   std::vector<T> read(std::source_location where = std::source_location::current()) const {
-    auto values =
-        std::vector<std::conditional_t<std::same_as<T, bool>, u8, T>>(std::size_t(size()));
-    read_bytes(std::as_writable_bytes(std::span(values)), where);
-    if constexpr (std::same_as<T, bool>) {
-      return {values.begin(), values.end()};
-    } else {
-      return values;
-    }
+    return detail::host_vector<T>(size(), [&](auto bytes) { read_bytes(bytes, where); });
   }
 
-  /// Replaces its contents, after the work queued so far. The sizes must be equal.
+  /// Replaces its contents, as `write` on the default stream does. The sizes must be equal.
   void write(std::span<const T> values,
              std::source_location where = std::source_location::current()) const {
     write_bytes(std::as_bytes(values), where);

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "kiln/core/target.hpp"
-#include "kiln/runtime/buffer.hpp"
+#include "kiln/runtime/stream.hpp"
 
 namespace kiln {
 
@@ -13,40 +14,56 @@ class DeviceState;
 struct DeviceAccess;
 }  // namespace detail
 
+/// A device's memory for buffers, in bytes.
+struct MemoryUsage {
+  /// What the buffers that exist now asked for.
+  u64 live = 0;
+  /// What Kiln holds: those buffers, rounded up, and the memory that it keeps for reuse.
+  u64 reserved = 0;
+};
+
 /// A handle to a device. A device stays open until the process ends, and any thread may use it.
 class Device {
  public:
-  /// The device that KILN_DEVICE names, else the best one.
+  /// The device that KILN_DEVICE names, else the best real GPU, else `cpu`.
   static Device open();
-  /// By name, such as `cpu`. Throws UsageError for an unknown name, and DeviceError with the
-  /// reason for a device that is missing.
+  /// By name: `cpu`, `cuda` or `cuda:N`. Throws UsageError for an unknown name, and DeviceError
+  /// with the reason for a device that is missing.
   static Device open(std::string_view name);
 
   const std::string& name() const;
   const Target& target() const;
 
-  /// A buffer whose contents are unspecified.
+  /// The default stream, which takes the work of the calls that name no other.
+  Stream stream() const;
+  /// A stream whose work runs beside that of the others.
+  Stream new_stream() const;
+
+  /// A buffer whose contents are unspecified. Throws DeviceError if memory runs out.
   AnyBuffer empty(ElementType type, Index size,
-                  std::source_location where = std::source_location::current()) const;
+                  std::source_location where = std::source_location::current()) const {
+    return stream().empty(type, size, where);
+  }
   template <detail::Storable T>
   Buffer<T> empty(Index size, std::source_location where = std::source_location::current()) const {
-    return empty(detail::element_of<T>, size, where).template as<T>();
+    return stream().empty<T>(size, where);
   }
 
   /// A buffer with a copy of a vector, an array or a span.
   template <class Values>
   auto upload(const Values& values) const {
-    using T = std::remove_cvref_t<decltype(*std::data(values))>;
-    Buffer<T> buffer = empty<T>(Index(std::size(values)));
-    buffer.write({std::data(values), std::size(values)});
-    return buffer;
-  }
-  Buffer<bool> upload(const std::vector<bool>& values) const {
-    return upload(std::vector<u8>(values.begin(), values.end())).as<bool>();
+    return stream().upload(values);
   }
 
-  /// Waits for all queued work. Throws, once, if a kernel faulted; the device stays usable.
-  void wait() const;
+  /// Waits for the work of every stream. Throws, once, if a kernel faulted; the device stays
+  /// usable.
+  void wait(std::source_location where = std::source_location::current()) const;
+
+  MemoryUsage memory() const;
+  /// Allocations that would take `memory().reserved` above `bytes` fail. `{}` lifts the cap.
+  void set_memory_cap(std::optional<u64> bytes) const;
+  /// Returns the memory of dropped buffers to the system, after waiting for the work on them.
+  void trim() const;
 
   friend bool operator==(const Device&, const Device&) = default;
 

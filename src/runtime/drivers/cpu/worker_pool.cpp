@@ -1,56 +1,151 @@
 #include "runtime/drivers/cpu/worker_pool.hpp"
 
+#include <algorithm>
+#include <chrono>
+#include <system_error>
+#include <thread>
+
+#include "core/float_mode.hpp"
+#include "runtime/drivers/cpu/host_memory.hpp"
+
 namespace kiln::detail {
+namespace {
 
-WorkerPool::WorkerPool(unsigned size) {
-  for (unsigned worker = 1; worker < size; ++worker) {
-    threads_.emplace_back([this, worker] { serve(worker); });
+using Clock = std::chrono::steady_clock;
+
+/// A grid that takes less than this is over before a sleeping thread could help with it.
+constexpr double seconds_worth_sharing = 25e-6;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+}  // namespace
+
+struct WorkerPool::Job {
+  /// Runs cubes until none is left, and returns how many.
+  Index work(std::byte* workspace, FaultRecord& own) {
+    Index count = 0;
+    for (Index first = 0; (first = next.fetch_add(run_length)) < cubes;) {
+      const Index end = std::min(first + run_length, cubes);
+      program.run(words, first, end, workspace, own);
+      count += end - first;
+    }
+    return count;
+  }
+
+  /// Each thread takes cubes in rising order, so the lowest of their faults is the same every run.
+  void note(const FaultRecord& found) {
+    if (found.tag != 0 && (fault.tag == 0 || found.cube < fault.cube)) {
+      fault = found;
+    }
+  }
+
+  const CpuProgram& program;
+  const u64* words;
+  Index cubes;
+  Index run_length = 1;
+  unsigned helpers = 0;
+  FaultRecord fault;
+  alignas(64) std::atomic<Index> next = 0;
+};
+
+void WorkerPool::run(const command::Dispatch& dispatch, std::byte* workspace) {
+  const IeeeFloatMode mode;
+  const auto& program = static_cast<const CpuProgram&>(*dispatch.program);
+  const Index cubes = dispatch.cubes[0] * dispatch.cubes[1] * dispatch.cubes[2];
+  Job job{program, dispatch.words.data(), cubes};
+  if (cubes == 1 || size_ == 1) {
+    program.run(job.words, 0, cubes, workspace, job.fault);
+  } else {
+    const Clock::time_point start = Clock::now();
+    const double expected = program.seconds_per_cube.load(std::memory_order_relaxed);
+    Index done = 0;
+    double seconds = 0;
+    // A grid that looks short is run here, in quarters, in case it proves long this time.
+    if (expected >= 0 && expected * double(cubes) < seconds_worth_sharing) {
+      while (done < cubes && seconds < seconds_worth_sharing) {
+        const Index end = std::min(done + (cubes + 3) / 4, cubes);
+        program.run(job.words, done, end, workspace, job.fault);
+        done = end;
+        seconds = seconds_since(start);
+      }
+    }
+    if (done < cubes) {
+      job.next = done;
+      done += share(job, workspace);
+      seconds = seconds_since(start);
+    }
+    program.seconds_per_cube.store(
+        std::max(seconds / double(std::max<Index>(done, 1)), expected / 2),
+        std::memory_order_relaxed);
+  }
+  if (job.fault.tag != 0) {
+    auto& record = *reinterpret_cast<FaultRecord*>(job.words[word_fault_record]);
+    record = record.tag == 0 ? job.fault : record;
   }
 }
 
-WorkerPool::~WorkerPool() {
-  {
-    const std::scoped_lock lock(mutex_);
-    stopping_ = true;
-  }
-  wake_.notify_all();
-  for (std::thread& thread : threads_) {
-    thread.join();
-  }
-}
-
-void WorkerPool::run(Call call, const void* context) {
+Index WorkerPool::share(Job& job, std::byte* workspace) {
+  // Long runs of cubes suit the prefetcher, and enough of them even out the load.
+  job.run_length = std::max<Index>(1, job.cubes / (Index{32} * size_));
   std::unique_lock lock(mutex_);
-  call_ = call;
-  context_ = context;
-  ++jobs_started_;
+  start_threads();
+  open_jobs_.push_back(&job);
   lock.unlock();
-  wake_.notify_all();
-  call(context, 0);
+  job_opened_.notify_all();
+  FaultRecord own;
+  const Index count = job.work(workspace, own);
   lock.lock();
-  call_ = nullptr;
-  idle_.wait(lock, [&] { return busy_ == 0; });
+  std::erase(open_jobs_, &job);
+  helper_left_.wait(lock, [&] { return job.helpers == 0; });
+  job.note(own);
+  return count;
 }
 
-void WorkerPool::serve(unsigned worker) {
-  unsigned long last_job = 0;
+void WorkerPool::start_threads() {
+  try {
+    for (; threads_ + 1 < size_; ++threads_) {
+      std::thread([this] { serve(); }).detach();
+    }
+  } catch (const std::system_error&) {
+    return;  // Fewer threads give the same result.
+  }
+}
+
+void WorkerPool::serve() {
+  const IeeeFloatMode mode;
+  std::optional<Workspace> workspace;
   std::unique_lock lock(mutex_);
   while (true) {
-    wake_.wait(lock, [&] { return stopping_ || (call_ != nullptr && last_job != jobs_started_); });
-    if (stopping_) {
-      return;
-    }
-    last_job = jobs_started_;
-    const Call call = call_;
-    const void* context = context_;
-    ++busy_;
+    job_opened_.wait(lock, [&] { return !open_jobs_.empty(); });
+    Job& job = **std::ranges::min_element(open_jobs_, {}, &Job::helpers);
+    ++job.helpers;
     lock.unlock();
-    call(context, worker);
+    const u64 bytes = job.program.workspace_bytes();
+    if (!workspace || !workspace->holds(bytes)) {
+      workspace.emplace(bytes);
+    }
+    FaultRecord own;
+    if (workspace->holds(bytes)) {
+      job.work(workspace->data(), own);
+    }
     lock.lock();
-    if (--busy_ == 0) {
-      idle_.notify_one();
+    job.note(own);
+    std::erase(open_jobs_, &job);
+    if (--job.helpers == 0) {
+      helper_left_.notify_all();
     }
   }
+}
+
+void WorkerPool::after_fork(bool in_child) {
+  if (in_child) {
+    // The threads are gone. The old object counts them as waiters, so it cannot even be destroyed.
+    threads_ = 0;
+    std::construct_at(&job_opened_);
+  }
+  mutex_.unlock();
 }
 
 }  // namespace kiln::detail

@@ -2,43 +2,40 @@
 
 #include <condition_variable>
 #include <mutex>
-#include <thread>
-#include <vector>
+
+#include "runtime/drivers/cpu/cpu_program.hpp"
 
 namespace kiln::detail {
 
-/// Runs one job at a time on a fixed set of threads, which sleep while there is none.
+/// Threads that help whoever runs a grid. They start when first needed, sleep while there is no
+/// grid, and never end, so a pool that has run one is never destroyed.
 class WorkerPool {
  public:
   /// `size` counts the calling thread.
-  explicit WorkerPool(unsigned size);
-  WorkerPool(const WorkerPool&) = delete;
-  WorkerPool& operator=(const WorkerPool&) = delete;
-  ~WorkerPool();
+  explicit WorkerPool(unsigned size) : size_(size) { open_jobs_.reserve(16); }
 
-  /// Calls `job(0)` here, and `job(worker)` on each other thread that wakes before that returns.
-  /// So a job must share out its work as it goes. Returns when all those calls have.
-  template <class Job>
-  void run(const Job& job) {
-    run([](const void* context, unsigned worker) { (*static_cast<const Job*>(context))(worker); },
-        &job);
-  }
+  /// Runs every cube in IEEE mode, and puts the fault of the lowest in the dispatch's record,
+  /// unless that is taken. Several threads may run grids at once.
+  void run(const command::Dispatch& dispatch, std::byte* workspace);
+
+  /// No grid may be running.
+  void before_fork() { mutex_.lock(); }
+  void after_fork(bool in_child);
 
  private:
-  using Call = void (*)(const void* context, unsigned worker);
+  struct Job;
 
-  void run(Call call, const void* context);
-  void serve(unsigned worker);
+  /// Returns how many cubes the caller ran.
+  Index share(Job& job, std::byte* workspace);
+  void start_threads();
+  [[noreturn]] void serve();
 
+  unsigned size_;
   std::mutex mutex_;
-  std::condition_variable wake_;
-  std::condition_variable idle_;
-  Call call_ = nullptr;
-  const void* context_ = nullptr;
-  unsigned long jobs_started_ = 0;
-  unsigned busy_ = 0;
-  bool stopping_ = false;
-  std::vector<std::thread> threads_;
+  std::condition_variable job_opened_;
+  std::condition_variable helper_left_;
+  std::vector<Job*> open_jobs_;
+  unsigned threads_ = 0;
 };
 
 }  // namespace kiln::detail

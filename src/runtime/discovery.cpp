@@ -1,0 +1,149 @@
+// Devices by name, and the ones that are open.
+
+#include "runtime/discovery.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "core/format.hpp"
+#include "core/log.hpp"
+#include "core/settings.hpp"
+#include "kiln/core/error.hpp"
+#include "runtime/device_state.hpp"
+
+namespace kiln {
+namespace {
+
+using detail::DeviceState;
+using detail::FoundDevice;
+
+struct DeviceKind {
+  std::string_view name;
+  std::vector<FoundDevice> (*find)();
+};
+
+constexpr std::array<DeviceKind, 2> kinds = {
+    {{"cpu", detail::find_cpu_devices}, {"cuda", detail::find_cuda_devices}}};
+
+class OpenDevices {
+ public:
+  /// Never destroyed, like the devices.
+  static OpenDevices& instance() {
+    static auto* const devices = new OpenDevices;
+    return *devices;
+  }
+
+  DeviceState& open(const FoundDevice& found) {
+    const std::scoped_lock lock(mutex_);
+    const std::pair key(found.name, found.description);
+    if (!devices_.contains(key)) {
+      devices_.emplace(key, std::make_unique<DeviceState>(found.name, found.target, found.open()));
+    }
+    return *devices_.at(key);
+  }
+
+ private:
+  OpenDevices() {
+    pthread_atfork([] { instance().before_fork(); }, [] { instance().after_fork(false); },
+                   [] { instance().after_fork(true); });
+  }
+
+  void before_fork() {
+    mutex_.lock();
+    for (const auto& [key, device] : devices_) {
+      device->before_fork();
+    }
+  }
+
+  void after_fork(bool in_child) {
+    for (const auto& [key, device] : devices_) {
+      device->after_fork(in_child);
+    }
+    mutex_.unlock();
+  }
+
+  std::mutex mutex_;
+  std::map<std::pair<std::string, std::string>, std::unique_ptr<DeviceState>> devices_;
+};
+
+std::optional<size_t> parse_index(std::string_view text) {
+  size_t index = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), index);
+  return error == std::errc{} && end == text.end() ? std::optional(index) : std::nullopt;
+}
+
+FoundDevice pick(const DeviceKind& kind, size_t index) {
+  const std::vector<FoundDevice> found = kind.find();
+  if (index >= found.size()) {
+    throw DeviceError(format("this machine has {} of that kind", found.size()));
+  }
+  if (!found[index].open) {
+    throw DeviceError(found[index].description);
+  }
+  return found[index];
+}
+
+/// The real GPUs, the best first.
+std::vector<FoundDevice> default_candidates() {
+  std::vector<FoundDevice> candidates;
+  for (const DeviceKind& kind : std::span(kinds).subspan(1)) {
+    try {
+      std::ranges::copy_if(kind.find(), std::back_inserter(candidates),
+                           [](const FoundDevice& found) { return found.open && found.merit > 0; });
+    } catch (const DeviceError& error) {
+      write_log(LogLevel::debug, format("no {} device: {}.", kind.name, error.what()));
+    }
+  }
+  std::ranges::stable_sort(candidates, std::greater(), &FoundDevice::merit);
+  return candidates;
+}
+
+}  // namespace
+
+Device Device::open() {
+  if (const auto name = setting("KILN_DEVICE")) {
+    return open(*name);
+  }
+  for (const FoundDevice& gpu : default_candidates()) {
+    try {
+      return Device(&OpenDevices::instance().open(gpu));
+    } catch (const DeviceError& error) {
+      write_log(LogLevel::warn, format("passing over '{}': {}", gpu.name, error.what()));
+    }
+  }
+  return open("cpu");
+}
+
+Device Device::open(std::string_view name) {
+  const size_t colon = name.find(':');
+  const auto* kind = std::ranges::find(kinds, name.substr(0, colon), &DeviceKind::name);
+  const auto index = parse_index(colon == std::string_view::npos ? "0" : name.substr(colon + 1));
+  if (kind == kinds.end() || !index) {
+    throw UsageError(format("unknown device '{}'. The devices are cpu, cuda and cuda:N.", name));
+  }
+  FoundDevice found;
+  try {
+    found = pick(*kind, *index);
+  } catch (const DeviceError& error) {
+    throw DeviceError(format("the device '{}' is missing: {}.", name, error.what()));
+  }
+  return Device(&OpenDevices::instance().open(found));
+}
+
+std::vector<detail::DeviceStatus> detail::list_devices() {
+  std::vector<DeviceStatus> all;
+  for (const DeviceKind& kind : kinds) {
+    try {
+      for (const FoundDevice& found : kind.find()) {
+        all.push_back({found.name, bool(found.open), found.description});
+      }
+    } catch (const DeviceError& error) {
+      all.push_back({std::string(kind.name), false, error.what()});
+    }
+  }
+  return all;
+}
+
+}  // namespace kiln

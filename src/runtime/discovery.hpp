@@ -1,0 +1,29 @@
+#pragma once
+
+// How a kind of device says what this machine has, without opening any of it.
+
+#include <functional>
+
+#include "runtime/driver.hpp"
+
+namespace kiln::detail {
+
+struct FoundDevice {
+  std::string name;
+  /// The hardware in a few words, or why it cannot be used. Devices are told apart by their name
+  /// and this together.
+  std::string description;
+  Target target;
+  /// The device with the highest is opened by default. One with 0 has to be named.
+  u64 merit = 0;
+  /// Empty if it cannot be used.
+  std::function<std::unique_ptr<Driver>()> open;
+};
+
+// Each gives its devices by index, or throws DeviceError with the reason that there is none.
+
+/// The CPU as KILN_CPU_ISA and KILN_CPU_THREADS describe it now.
+std::vector<FoundDevice> find_cpu_devices();
+std::vector<FoundDevice> find_cuda_devices();
+
+}  // namespace kiln::detail

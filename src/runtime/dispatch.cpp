@@ -1,0 +1,85 @@
+#include "runtime/dispatch.hpp"
+
+#include <algorithm>
+
+#include "core/format.hpp"
+#include "kiln/core/error.hpp"
+#include "runtime/device_state.hpp"
+
+namespace kiln::detail {
+namespace {
+
+/// A vector on the stack. Its room is not initialised, which would cost more than a launch.
+template <class T, size_t Capacity>
+class StackVector {
+ public:
+  StackVector() {}
+
+  void push_back(const T& value) { std::construct_at(&items_[size_++], value); }
+  std::span<T> span() { return {items_, size_}; }
+
+ private:
+  union {
+    T items_[Capacity];
+  };
+  size_t size_ = 0;
+};
+
+/// Moves to the next piece of a grid, with x fastest. False after the last.
+bool advance(std::array<Index, 3>& first, const std::array<Index, 3>& piece,
+             const std::array<Index, 3>& cubes) {
+  for (size_t axis = 0; axis < 3; ++axis) {
+    first[axis] += piece[axis];
+    if (first[axis] < cubes[axis]) {
+      return true;
+    }
+    first[axis] = 0;
+  }
+  return false;
+}
+
+}  // namespace
+
+void dispatch(StreamState& stream, const Program& program, const std::array<Index, 3>& cubes,
+              std::span<const LaunchArgument> arguments) {
+  const Binary& binary = program.binary();
+  const size_t buffers = std::ranges::count(binary.parameters, true, &BinaryParameter::is_buffer);
+  if (word_first_argument + arguments.size() + buffers > max_launch_words) {
+    throw UsageError(format("the arguments of kernel '{}' take more than {} bytes.",
+                            binary.kernel_name, (max_launch_words - word_first_argument) * 8));
+  }
+  StackVector<u64, max_launch_words> packed;
+  StackVector<RangeAccess, max_launch_words / 2> accesses;
+  for (size_t i = 0; i < word_first_argument; ++i) {
+    packed.push_back(0);
+  }
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const BinaryParameter& parameter = binary.parameters[i];
+    if (!parameter.is_buffer) {
+      packed.push_back(arguments[i].bits);
+      continue;
+    }
+    const BufferRange range = BufferAccess::range(*arguments[i].buffer);
+    packed.push_back(range.address());
+    packed.push_back(arguments[i].buffer->size());
+    if (range.bytes > 0 && (parameter.reads || parameter.writes)) {
+      accesses.push_back({range, parameter.writes});
+    }
+  }
+
+  const std::span<u64> words = packed.span();
+  words[word_fault_tag] = reinterpret_cast<u64>(&program);
+  std::array<Index, 3> first = {0, 0, 0};
+  std::array<Index, 3> piece = {};
+  do {
+    for (size_t axis = 0; axis < 3; ++axis) {
+      piece[axis] = std::min(cubes[axis] - first[axis], stream.device().target().max_cubes[axis]);
+      words[word_cube_count + axis] = cubes[axis];
+      words[word_first_cube + axis] = first[axis];
+    }
+    stream.submit(
+        {command::Dispatch{&program, piece, words}, accesses.span(), program.shared_from_this()});
+  } while (advance(first, piece, cubes));
+}
+
+}  // namespace kiln::detail

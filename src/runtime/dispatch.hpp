@@ -1,0 +1,18 @@
+#pragma once
+
+#include "runtime/stream_state.hpp"
+
+namespace kiln::detail {
+
+/// A buffer, or else a scalar's bits: one for each of the Binary's parameters.
+struct LaunchArgument {
+  const AnyBuffer* buffer = nullptr;
+  u64 bits = 0;
+};
+
+/// Queues a program on a grid that is not empty, in pieces if it is beyond the target's limits.
+/// The buffers belong to the stream's device. Allocates nothing.
+void dispatch(StreamState& stream, const Program& program, const std::array<Index, 3>& cubes,
+              std::span<const LaunchArgument> arguments);
+
+}  // namespace kiln::detail

@@ -1,0 +1,183 @@
+#pragma once
+
+// All that the runtime asks of a kind of device.
+//
+// A driver knows nothing of buffers, hazards, pools or faults. The runtime keeps everything that a
+// command names alive until the command is done. A call that fails throws DeviceError, and has then
+// queued nothing. Drivers and timelines are never destroyed; the other objects may be destroyed on
+// any thread, after `main` too.
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <span>
+#include <variant>
+
+#include "core/binary.hpp"
+
+namespace kiln::detail {
+
+/// The most commands that the runtime leaves unfinished on one timeline.
+inline constexpr u64 timeline_depth = 512;
+/// The most words that a dispatch has.
+inline constexpr size_t max_launch_words = 256;
+
+enum class Space : u8 {
+  device,
+  /// Host memory that copies and kernels can reach.
+  staging,
+};
+
+struct Allocation {
+  Space space = Space::device;
+  u64 bytes = 0;
+  /// As kernels see it.
+  u64 address = 0;
+  /// Null where the host cannot reach it.
+  std::byte* host = nullptr;
+  /// For the driver's own use.
+  void* handle = nullptr;
+};
+
+struct Region {
+  u64 address() const { return allocation->address + offset; }
+  std::byte* host() const { return allocation->host + offset; }
+
+  const Allocation* allocation = nullptr;
+  u64 offset = 0;
+  u64 bytes = 0;
+};
+
+/// A Binary that a device has loaded.
+class Program : public std::enable_shared_from_this<Program> {
+ public:
+  explicit Program(Binary binary) : binary_(std::move(binary)) {}
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  virtual ~Program() = default;
+
+  const Binary& binary() const { return binary_; }
+
+ private:
+  Binary binary_;
+};
+
+/// One reading of the device's clock.
+class Timer {
+ public:
+  virtual ~Timer() = default;
+
+  /// The stamps of both are done.
+  virtual double seconds_since(const Timer& start) const = 0;
+};
+
+/// Steps that a driver has made ready to run many times.
+class Graph {
+ public:
+  virtual ~Graph() = default;
+};
+
+class Timeline;
+
+namespace command {
+
+/// Does nothing, but has a tick.
+struct Marker {};
+
+/// The regions have one size, do not overlap, and are not both staging.
+struct Copy {
+  Region to;
+  Region from;
+};
+
+/// Repeats the low `width` bytes of `pattern`: 1, 2 or 4, to which the region is aligned.
+struct Fill {
+  Region to;
+  u32 pattern = 0;
+  u32 width = 1;
+};
+
+/// Runs a grid that is within the target's limits. The words last only until `submit` returns.
+struct Dispatch {
+  const Program* program = nullptr;
+  std::array<Index, 3> cubes = {};
+  std::span<u64> words;
+};
+
+struct Replay {
+  const Graph* graph = nullptr;
+};
+
+/// Reads the clock once the commands before it are done.
+struct Stamp {
+  Timer* timer = nullptr;
+};
+
+/// Holds later commands until another timeline has reached a tick that it has been given.
+struct Wait {
+  Timeline* timeline = nullptr;
+  u64 tick = 0;
+};
+
+/// Holds later commands until a host function returns. The function may not call the runtime.
+struct HostCall {
+  void (*function)(void*) = nullptr;
+  void* data = nullptr;
+};
+
+}  // namespace command
+
+using Command = std::variant<command::Marker, command::Copy, command::Fill, command::Dispatch,
+                             command::Replay, command::Stamp, command::Wait, command::HostCall>;
+
+struct Step {
+  Command command;
+  /// It has a hazard with an unfinished command since the last barrier. Without this, a driver may
+  /// run it beside those.
+  bool barrier = false;
+  /// Its tick is likely to be waited for, so it is worth signalling.
+  bool awaited = false;
+};
+
+/// A queue whose commands are numbered from 1. A tick is done when all commands up to it are.
+class Timeline {
+ public:
+  virtual ~Timeline() = default;
+
+  /// Gives the step the next tick. One thread at a time submits to a device.
+  virtual void submit(const Step& step) = 0;
+  /// Never blocks. Asking again and again must end in true.
+  virtual bool is_done(u64 tick) = 0;
+  /// Any thread may wait, beside any other call.
+  virtual void wait(u64 tick) = 0;
+};
+
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  /// Aligned to at least 128 bytes. Nothing if the memory has run out.
+  virtual std::optional<Allocation> allocate(Space space, u64 bytes) = 0;
+  virtual void release(const Allocation& allocation) = 0;
+  virtual std::unique_ptr<Timeline> new_timeline() = 0;
+
+  // Any thread may call these three, beside any other call.
+  virtual std::shared_ptr<const Program> load(Binary binary) = 0;
+  virtual std::unique_ptr<Timer> new_timer() = 0;
+  /// The steps are copies, fills and dispatches. They and their words outlive the graph.
+  virtual std::unique_ptr<Graph> prepare(std::span<const Step> steps) = 0;
+
+  /// Around `fork`, while nothing is submitted. In the child, calls must work or throw.
+  virtual void before_fork() = 0;
+  virtual void after_fork(bool in_child) = 0;
+};
+
+/// One visitor from a lambda for each kind of command.
+template <class... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <class... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+}  // namespace kiln::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <atomic>
+
+#include "runtime/driver.hpp"
+#include "runtime/drivers/cpu/shared_object.hpp"
+
+namespace kiln::detail {
+
+class CpuProgram : public Program {
+ public:
+  using Program::Program;
+
+  /// What each thread that runs it needs.
+  u64 workspace_bytes() const { return scratch_offset_ + binary().scratch_bytes; }
+
+  /// Runs the cubes from `first` up to `end`. Leaves `fault` alone if it is taken.
+  void run(const u64* words, Index first, Index end, std::byte* workspace,
+           FaultRecord& fault) const {
+    entry_(words, first, end, workspace, workspace + scratch_offset_, &fault);
+  }
+
+  /// How long a cube has taken lately, at worst. Negative before the first launch.
+  mutable std::atomic<double> seconds_per_cube = -1;
+
+ private:
+  SharedObject object_{binary().code, binary().entry};
+  CpuEntry entry_ = reinterpret_cast<CpuEntry>(object_.symbol(binary().entry));
+  u64 scratch_offset_ = (binary().shared_bytes + cpu_memory_alignment - 1) / cpu_memory_alignment *
+                        cpu_memory_alignment;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,104 @@
+#include "runtime/drivers/cuda/cuda_timeline.hpp"
+
+#include <algorithm>
+
+#include "runtime/drivers/cuda/objects.hpp"
+
+namespace kiln::detail::cuda {
+
+CudaTimeline::CudaTimeline(Context& context) : context_(context) {
+  const Current api(context_);
+  // Not blocking, so that it has no tie to the null stream of the program's other CUDA code.
+  context_.check(api->stream_create(&stream_, stream_non_blocking));
+}
+
+void CudaTimeline::submit(const Step& step) {
+  const Current api(context_);
+  if (const auto* other = std::get_if<command::Wait>(&step.command)) {
+    static_cast<CudaTimeline&>(*other->timeline).hold(stream_, other->tick);
+  } else {
+    issue(context_, stream_, step.command);
+  }
+  const std::scoped_lock lock(mutex_);
+  ++submitted_;
+  if (step.awaited) {
+    // The step is queued, so this may not throw. Whoever needs the event tries again.
+    record_signal();
+  }
+}
+
+bool CudaTimeline::is_done(u64 tick) {
+  const Current api(context_);
+  const std::scoped_lock lock(mutex_);
+  if (tick > finished_) {
+    const Signal& signal = signal_for(tick);
+    const Outcome outcome = api->event_query(signal.event);
+    if (outcome.result == error_not_ready) {
+      return false;
+    }
+    context_.check(outcome);
+    note_done(signal.tick);
+  }
+  return true;
+}
+
+void CudaTimeline::wait(u64 tick) {
+  const Current api(context_);
+  std::unique_lock lock(mutex_);
+  if (tick > finished_) {
+    Signal& signal = signal_for(tick);
+    ++signal.waiters;
+    lock.unlock();
+    const Outcome outcome = api->event_wait(signal.event);
+    lock.lock();
+    --signal.waiters;
+    context_.check(outcome);
+    note_done(signal.tick);
+  }
+}
+
+void CudaTimeline::hold(StreamHandle waiter, u64 tick) {
+  const std::scoped_lock lock(mutex_);
+  if (tick > finished_) {
+    context_.check(context_.api().stream_wait_for(waiter, signal_for(tick).event, 0));
+  }
+}
+
+Outcome CudaTimeline::record_signal() {
+  const Api& api = context_.api();
+  auto signal = std::ranges::find(spare_, 0U, &Signal::waiters);
+  if (signal == spare_.end()) {
+    EventHandle event = nullptr;
+    if (const Outcome created = api.event_create(&event, event_untimed); created.failed()) {
+      return created;
+    }
+    signal = spare_.insert(spare_.end(), {event});
+  }
+  const Outcome recorded = api.event_record(signal->event, stream_);
+  if (!recorded.failed()) {
+    signal->tick = submitted_;
+    pending_.splice(pending_.end(), spare_, signal);
+  }
+  return recorded;
+}
+
+CudaTimeline::Signal& CudaTimeline::signal_for(u64 tick) {
+  if (pending_.empty() || pending_.back().tick < tick) {
+    context_.check(record_signal());
+  }
+  // From the back: most questions are about recent work.
+  auto signal = std::prev(pending_.end());
+  while (signal != pending_.begin() && std::prev(signal)->tick >= tick) {
+    --signal;
+  }
+  return *signal;
+}
+
+void CudaTimeline::note_done(u64 tick) {
+  finished_ = std::max(finished_, tick);
+  while (!pending_.empty() && pending_.front().tick <= finished_) {
+    spare_.splice(spare_.end(), pending_, pending_.begin());
+  }
+}
+
+}  // namespace kiln::detail::cuda

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <list>
+
+#include "runtime/driver.hpp"
+#include "runtime/drivers/cuda/context.hpp"
+
+namespace kiln::detail::cuda {
+
+/// A CUDA stream, with events to say which ticks are done.
+///
+/// An event costs about as much as a launch, so one follows only a step that is awaited. Any other
+/// tick is answered by the next event, which is recorded when the question comes if there is none.
+class CudaTimeline : public Timeline {
+ public:
+  explicit CudaTimeline(Context& context);
+
+  void submit(const Step& step) override;
+  bool is_done(u64 tick) override;
+  void wait(u64 tick) override;
+
+ private:
+  struct Signal {
+    EventHandle event = nullptr;
+    u64 tick = 0;
+    /// Threads that wait on the event, which may not be recorded again until they leave.
+    unsigned waiters = 0;
+  };
+
+  /// Makes another stream wait for a tick of this one.
+  void hold(StreamHandle waiter, u64 tick);
+
+  // These need the mutex and a current context.
+  Outcome record_signal();
+  Signal& signal_for(u64 tick);
+  void note_done(u64 tick);
+
+  Context& context_;
+  StreamHandle stream_ = nullptr;
+  std::mutex mutex_;
+  u64 submitted_ = 0;
+  u64 finished_ = 0;
+  /// In order of their ticks.
+  std::list<Signal> pending_;
+  std::list<Signal> spare_;
+};
+
+}  // namespace kiln::detail::cuda

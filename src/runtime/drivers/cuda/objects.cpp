@@ -1,0 +1,131 @@
+#include "runtime/drivers/cuda/objects.hpp"
+
+#include "core/format.hpp"
+
+namespace kiln::detail::cuda {
+namespace {
+
+Outcome issue_copy(const Api& api, StreamHandle stream, const command::Copy& copy) {
+  const auto& [to, from] = copy;
+  if (from.allocation->space == Space::staging) {
+    return api.upload(to.address(), from.host(), to.bytes, stream);
+  }
+  if (to.allocation->space == Space::staging) {
+    return api.download(to.host(), from.address(), to.bytes, stream);
+  }
+  return api.copy(to.address(), from.address(), to.bytes, stream);
+}
+
+Outcome issue_fill(const Api& api, StreamHandle stream, const command::Fill& fill) {
+  const u64 count = fill.to.bytes / fill.width;
+  if (fill.width == 1) {
+    return api.fill_8(fill.to.address(), u8(fill.pattern), count, stream);
+  }
+  if (fill.width == 2) {
+    return api.fill_16(fill.to.address(), u16(fill.pattern), count, stream);
+  }
+  return api.fill_32(fill.to.address(), fill.pattern, count, stream);
+}
+
+void issue_dispatch(const Context& context, StreamHandle stream,
+                    const command::Dispatch& dispatch) {
+  const auto& program = static_cast<const CudaProgram&>(*dispatch.program);
+  const Binary& binary = program.binary();
+  // A parameter narrower than its word is that word's low bytes.
+  std::array<void*, max_launch_words> parameters;
+  for (size_t i = 0; i < dispatch.words.size(); ++i) {
+    parameters[i] = &dispatch.words[i];
+  }
+  const auto [x, y, z] = dispatch.cubes;
+  const Outcome outcome = context.api().launch(
+      program.function(), unsigned(x), unsigned(y), unsigned(z), binary.cube_dim, 1, 1,
+      unsigned(binary.shared_bytes), stream, parameters.data(), nullptr);
+  if (outcome.failed()) {
+    context.fail(outcome, format("to launch kernel '{}'", binary.kernel_name));
+  }
+}
+
+}  // namespace
+
+void issue(const Context& context, StreamHandle stream, const Command& command) {
+  const Api& api = context.api();
+  std::visit(
+      Overloaded{
+          [](const command::Marker&) {},
+          [](const command::Wait&) {},
+          [&](const command::Copy& copy) { context.check(issue_copy(api, stream, copy)); },
+          [&](const command::Fill& fill) { context.check(issue_fill(api, stream, fill)); },
+          [&](const command::Dispatch& dispatch) { issue_dispatch(context, stream, dispatch); },
+          [&](const command::Replay& replay) {
+            const auto& graph = static_cast<const CudaGraph&>(*replay.graph);
+            context.check(api.graph_launch(graph.handle(), stream));
+          },
+          [&](const command::Stamp& stamp) {
+            context.check(api.event_record(static_cast<CudaTimer&>(*stamp.timer).event(), stream));
+          },
+          [&](const command::HostCall& call) {
+            context.check(api.launch_on_host(stream, call.function, call.data));
+          },
+      },
+      command);
+}
+
+CudaProgram::CudaProgram(Context& context, Binary binary)
+    : Program(std::move(binary)), module_(context, context.api().module_unload) {
+  const Binary& own = Program::binary();
+  const std::string subject = format("to load kernel '{}'", own.kernel_name);
+  const Current api(context);
+  context.collect_garbage();
+  std::vector<char> log(16384);
+  std::array<int, 2> options = {jit_error_log, jit_error_log_bytes};
+  std::array<void*, 2> values = {log.data(), reinterpret_cast<void*>(log.size() - 1)};
+  const Outcome loaded = api->module_load(module_.out(), own.code.c_str(), options.size(),
+                                          options.data(), values.data());
+  if (loaded.failed()) {
+    context.fail(loaded, subject, log.data());
+  }
+  context.check(api->module_function(&function_, module_.get(), own.entry.c_str()), subject);
+  if (own.shared_bytes > 0) {
+    context.check(
+        api->function_set(function_, function_dynamic_shared_bytes, int(own.shared_bytes)),
+        subject);
+  }
+}
+
+CudaTimer::CudaTimer(Context& context)
+    : context_(context), event_(context, context.api().event_destroy) {
+  const Current api(context);
+  context.collect_garbage();
+  context.check(api->event_create(event_.out(), event_timed));
+}
+
+double CudaTimer::seconds_since(const Timer& start) const {
+  const Current api(context_);
+  float milliseconds = 0;
+  context_.check(
+      api->event_elapsed(&milliseconds, static_cast<const CudaTimer&>(start).event(), event()));
+  return double(milliseconds) / 1000;
+}
+
+// The steps are captured from a stream that nothing else uses, so other work goes on meanwhile.
+CudaGraph::CudaGraph(Context& context, std::span<const Step> steps)
+    : graph_(context, context.api().graph_exec_destroy) {
+  const Current api(context);
+  context.collect_garbage();
+  Owned<StreamHandle> stream(context, api->stream_destroy);
+  Owned<GraphHandle> captured(context, api->graph_destroy);
+  context.check(api->stream_create(stream.out(), stream_non_blocking));
+  context.check(api->capture_begin(stream.get(), capture_relaxed));
+  try {
+    for (const Step& step : steps) {
+      issue(context, stream.get(), step.command);
+    }
+  } catch (...) {
+    api->capture_end(stream.get(), captured.out());
+    throw;
+  }
+  context.check(api->capture_end(stream.get(), captured.out()));
+  context.check(api->graph_instantiate(graph_.out(), captured.get(), 0));
+}
+
+}  // namespace kiln::detail::cuda

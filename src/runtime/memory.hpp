@@ -1,0 +1,68 @@
+#pragma once
+
+// What stands behind a Buffer.
+
+#include "runtime/memory_pool.hpp"
+
+namespace kiln::detail {
+
+/// A block of a pool, given back with its last holder. That takes the device's lock.
+class Memory : public std::enable_shared_from_this<Memory> {
+ public:
+  /// For the work of `stream`. Staging memory has no unfinished work, so the host may write it.
+  Memory(StreamState& stream, Space space, u64 bytes);
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  ~Memory();
+
+  DeviceState& device() const { return device_; }
+  const Allocation& allocation() const { return block_->allocation; }
+  /// Needs the device's lock.
+  UseList& uses() const { return block_->uses; }
+
+ private:
+  DeviceState& device_;
+  MemoryPool::Handle block_;
+};
+
+/// The bytes of a buffer.
+struct BufferRange {
+  Region region() const { return {&memory->allocation(), offset, bytes}; }
+  /// As kernels see it.
+  u64 address() const { return region().address(); }
+  BufferRange part(u64 start, u64 length) const { return {memory, offset + start, length}; }
+  bool overlaps(const BufferRange& other) const {
+    return memory == other.memory && offset < other.offset + other.bytes &&
+           other.offset < offset + bytes;
+  }
+
+  Memory* memory = nullptr;
+  u64 offset = 0;
+  u64 bytes = 0;
+};
+
+/// Bytes that a command reads, or writes and perhaps reads.
+struct RangeAccess {
+  Use at(Point point) const { return {range.offset, range.offset + range.bytes, writes, point}; }
+
+  BufferRange range;
+  bool writes = false;
+};
+
+struct BufferAccess {
+  static BufferRange range(const AnyBuffer& buffer) {
+    return {buffer.memory_.get(), u64(buffer.offset_), buffer.size_ * size_of(buffer.element_)};
+  }
+  /// Throws UsageError unless the buffer has as many bytes as the host's side of a transfer.
+  static BufferRange whole_range(const AnyBuffer& buffer, size_t host_bytes,
+                                 const std::source_location& where);
+  static AnyBuffer wrap(std::shared_ptr<Memory> memory, ElementType element, Index size) {
+    AnyBuffer buffer;
+    buffer.memory_ = std::move(memory);
+    buffer.element_ = element;
+    buffer.size_ = size;
+    return buffer;
+  }
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,141 @@
+#include "runtime/memory_pool.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/format.hpp"
+#include "kiln/core/error.hpp"
+#include "runtime/stream_state.hpp"
+
+namespace kiln::detail {
+namespace {
+
+constexpr u64 mib = u64{1} << 20;
+
+/// Eight sizes to each doubling, so that a block suits later requests and wastes under an eighth.
+u64 block_size(u64 bytes) {
+  const u64 step = std::clamp<u64>(std::bit_floor(bytes) / 8, 256, 2 * mib);
+  return std::max(step, (bytes + step - 1) / step * step);
+}
+
+bool is_retired(const Point& point) {
+  return point.stream->is_retired(point.tick);
+}
+
+/// Asks the driver, where the runtime has not seen the work end.
+bool is_idle(const Block& block) {
+  return std::ranges::all_of(block.uses,
+                             [](const Use& use) { return use.point.stream->poll(use.point.tick); });
+}
+
+}  // namespace
+
+MemoryPool::Handle MemoryPool::take(Lock& lock, u64 bytes, const StreamState* stream) {
+  const u64 size = block_size(bytes);
+  if (!reuse(size, stream)) {
+    if (hoards()) {
+      release_idle_blocks();
+    }
+    if (hoards() || !grow(size)) {
+      trim(lock);
+      if (!grow(size)) {
+        fail(bytes);
+      }
+    }
+  }
+  const auto block = taken_.begin();
+  block->uses.forget_if(is_retired);
+  block->asked = bytes;
+  asked_bytes_ += bytes;
+  taken_bytes_ += size;
+  peak_taken_bytes_ = std::max(peak_taken_bytes_, taken_bytes_);
+  return block;
+}
+
+void MemoryPool::give_back(Handle block) {
+  const u64 size = block->allocation.bytes;
+  asked_bytes_ -= block->asked;
+  taken_bytes_ -= size;
+  free_bytes_ += size;
+  std::list<Block>& alike = free_.at(size);
+  alike.splice(alike.end(), taken_, block);
+}
+
+void MemoryPool::trim(Lock& lock) {
+  std::vector<Point> points;
+  for (const auto& [size, blocks] : free_) {
+    for (const Block& block : blocks) {
+      for (const Use& use : block.uses) {
+        points.push_back(use.point);
+      }
+    }
+  }
+  for (const Point& point : points) {
+    point.stream->finish(lock, point.tick);
+  }
+  release_idle_blocks();
+  peak_taken_bytes_ = taken_bytes_;
+}
+
+void MemoryPool::set_cap(Lock& lock, std::optional<u64> bytes) {
+  cap_ = bytes;
+  if (bytes && usage().reserved > *bytes) {
+    trim(lock);
+  }
+}
+
+bool MemoryPool::reuse(u64 size, const StreamState* stream) {
+  std::list<Block>& alike = free_[size];
+  // The newest is the likeliest to be in a cache, and the oldest to have become idle.
+  const auto newest = std::find_if(alike.rbegin(), alike.rend(), [&](const Block& block) {
+    return std::ranges::all_of(block.uses, [&](const Use& use) {
+      return use.point.stream == stream || is_retired(use.point);
+    });
+  });
+  const bool found = newest != alike.rend();
+  if (!found && (alike.empty() || !is_idle(alike.front()))) {
+    return false;
+  }
+  taken_.splice(taken_.begin(), alike, found ? std::prev(newest.base()) : alike.begin());
+  free_bytes_ -= size;
+  return true;
+}
+
+bool MemoryPool::grow(u64 size) {
+  if (cap_ && usage().reserved + size > *cap_) {
+    return false;
+  }
+  const std::optional<Allocation> allocation = driver_.allocate(space_, size);
+  if (allocation) {
+    taken_.push_front({*allocation});
+  }
+  return allocation.has_value();
+}
+
+void MemoryPool::release_idle_blocks() {
+  for (auto& [size, blocks] : free_) {
+    for (auto block = blocks.begin(); block != blocks.end();) {
+      if (is_idle(*block)) {
+        driver_.release(block->allocation);
+        free_bytes_ -= size;
+        block = blocks.erase(block);
+      } else {
+        ++block;
+      }
+    }
+  }
+}
+
+/// A system that overcommits never says that memory has run out, so the pool has a bound of its
+/// own.
+bool MemoryPool::hoards() const {
+  return free_bytes_ > std::max(2 * peak_taken_bytes_, 256 * mib);
+}
+
+void MemoryPool::fail(u64 bytes) const {
+  throw DeviceError(format("the device '{}' is out of {}memory for {} bytes. {} are in use{}.",
+                           device_name_, space_ == Space::staging ? "staging " : "", bytes,
+                           taken_bytes_, cap_ ? format(", and the cap is {}", *cap_) : ""));
+}
+
+}  // namespace kiln::detail

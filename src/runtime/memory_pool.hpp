@@ -1,0 +1,65 @@
+#pragma once
+
+// Memory that is kept for reuse. Every call here needs the device's lock.
+
+#include <list>
+#include <map>
+#include <mutex>
+
+#include "kiln/runtime/device.hpp"
+#include "runtime/driver.hpp"
+#include "runtime/hazards.hpp"
+
+namespace kiln::detail {
+
+/// The lock of a device. A function that takes it may give it up while it waits.
+using Lock = std::unique_lock<std::mutex>;
+
+/// One of the driver's allocations. Its uses stay with it while it lies in the pool, which is what
+/// keeps the memory of a dropped buffer alive for queued work.
+struct Block {
+  Allocation allocation;
+  UseList uses;
+  /// What its present holder asked for.
+  u64 asked = 0;
+};
+
+class MemoryPool {
+ public:
+  using Handle = std::list<Block>::iterator;
+
+  MemoryPool(Driver& driver, Space space, std::string device_name)
+      : driver_(driver), space_(space), device_name_(std::move(device_name)) {}
+
+  /// A block with no unfinished work, except on `stream`, which may be null. If memory runs out it
+  /// trims and tries once more, and then throws DeviceError.
+  Handle take(Lock& lock, u64 bytes, const StreamState* stream);
+  /// Neither allocates nor calls the driver, so a static destructor may end here.
+  void give_back(Handle block);
+
+  /// Releases every free block, after waiting for the work on it.
+  void trim(Lock& lock);
+  void set_cap(Lock& lock, std::optional<u64> bytes);
+  MemoryUsage usage() const { return {asked_bytes_, taken_bytes_ + free_bytes_}; }
+
+ private:
+  bool reuse(u64 size, const StreamState* stream);
+  bool grow(u64 size);
+  void release_idle_blocks();
+  bool hoards() const;
+  [[noreturn]] void fail(u64 bytes) const;
+
+  Driver& driver_;
+  Space space_;
+  std::string device_name_;
+  std::list<Block> taken_;
+  /// By size, the most recently freed last.
+  std::map<u64, std::list<Block>> free_;
+  std::optional<u64> cap_;
+  u64 asked_bytes_ = 0;
+  u64 taken_bytes_ = 0;
+  u64 peak_taken_bytes_ = 0;
+  u64 free_bytes_ = 0;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,97 @@
+#pragma once
+
+// What stands behind a Stream: a driver's timeline, and the order of its work among the others.
+//
+// A command is *retired* once the runtime has seen it finish: its fault is in the device's log,
+// what it held is let go, and all that it waited for is retired too.
+
+#include "runtime/fault_log.hpp"
+#include "runtime/memory.hpp"
+
+namespace kiln::detail {
+
+struct Work {
+  /// A dispatch is given its fault record here.
+  Command command;
+  std::span<const RangeAccess> accesses;
+  /// Kept until the command is retired. It holds no Memory, since it is dropped under the lock.
+  std::shared_ptr<const void> held;
+  bool awaited = false;
+  /// Where a command that cannot be given a fault record leaves its fault.
+  std::optional<Region> own_fault_record;
+};
+
+class StreamState {
+ public:
+  /// `index` is its own among the streams of the device.
+  StreamState(DeviceState& device, size_t index, Lock& lock);
+
+  DeviceState& device() const { return device_; }
+
+  /// Queues the work behind all that it has a hazard with, or adds it to the sequence that this
+  /// thread is recording.
+  void submit(Work work);
+  bool is_recording() const;
+  /// Throws UsageError if this thread is recording on this stream.
+  void forbid_while_recording(std::string_view call, const std::source_location& where) const;
+
+  // The rest needs the device's lock.
+
+  /// Queues the work behind all that it has a hazard with. Waits if the timeline is full.
+  Point queue(Lock& lock, Work work);
+  /// Makes later work wait for a point.
+  void queue_wait(Lock& lock, Point awaited);
+
+  /// The last command.
+  Point tail() { return {this, submitted_}; }
+  bool is_retired(u64 tick) const { return tick <= retired_; }
+  /// Retires the tick if it has finished, and says whether it has.
+  bool poll(u64 tick);
+  /// Waits for the tick and retires it.
+  void finish(Lock& lock, u64 tick);
+  /// Finishes the tick, and throws a fault that reaches it.
+  void wait(Lock& lock, u64 tick);
+
+  /// Adds those of its commands that are not retired.
+  void list_dependencies(std::vector<Dependency>& all);
+
+ private:
+  /// A command that is not retired.
+  struct Entry {
+    std::shared_ptr<const void> held;
+    /// Empty unless it is a wait.
+    Point awaited;
+  };
+
+  Entry& entry(u64 tick) { return entries_[tick % timeline_depth]; }
+  Region fault_record(u64 tick) const;
+  bool is_settled(Point point) const;
+  bool must_wait_for(Point point) const;
+  std::optional<Point> unmet_hazard(std::span<const RangeAccess> accesses) const;
+  bool needs_barrier(std::span<const RangeAccess> accesses) const;
+  void make_room(Lock& lock);
+  void push(Step step, Entry added);
+  void push_wait(Point awaited);
+  void retire(u64 tick);
+  void collect_fault(u64 tick);
+
+  DeviceState& device_;
+  size_t index_;
+  std::unique_ptr<Timeline> timeline_;
+  /// One FaultRecord for each entry, so that the host never reads one that a kernel may write.
+  MemoryPool::Handle fault_records_;
+  std::vector<Entry> entries_{timeline_depth};
+  u64 submitted_ = 0;
+  u64 retired_ = 0;
+  /// The last command with a barrier before it.
+  u64 last_barrier_ = 0;
+  /// For each stream by index, the last tick that this one has waited for.
+  std::vector<u64> awaited_ticks_;
+};
+
+struct StreamAccess {
+  static StreamState& state(const Stream& stream) { return *stream.state_; }
+  static Stream wrap(std::shared_ptr<StreamState> state) { return Stream(std::move(state)); }
+};
+
+}  // namespace kiln::detail

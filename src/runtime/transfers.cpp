@@ -1,0 +1,137 @@
+#include "runtime/transfers.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "kiln/core/error.hpp"
+#include "runtime/device_state.hpp"
+
+namespace kiln::detail {
+namespace {
+
+/// A long transfer is staged in pieces, so that the host's copying overlaps with the device's.
+constexpr u64 piece_bytes = u64{8} << 20;
+
+bool host_reaches(const BufferRange& range) {
+  return range.memory->allocation().host != nullptr;
+}
+
+bool has_unfinished_work(const BufferRange& range) {
+  const Use wanted = RangeAccess{range, true}.at({});
+  const Lock lock = range.memory->device().lock();
+  return std::ranges::any_of(range.memory->uses(), [&](const Use& use) {
+    return use.conflicts_with(wanted) && !use.point.stream->poll(use.point.tick);
+  });
+}
+
+/// The fewest bytes that give the element when they are repeated.
+std::span<const std::byte> shortest_pattern(std::span<const std::byte> element) {
+  const size_t half = element.size() / 2;
+  return half > 0 && std::ranges::equal(element.first(half), element.last(half))
+             ? shortest_pattern(element.first(half))
+             : element;
+}
+
+/// For a pattern that no driver fills with: writes a short run of it, and doubles that.
+void fill_by_doubling(StreamState& stream, const BufferRange& to,
+                      std::span<const std::byte> pattern) {
+  std::vector<std::byte> run(std::min<u64>(to.bytes, 16384));
+  for (size_t i = 0; i < run.size(); i += pattern.size()) {
+    std::ranges::copy(pattern, &run[i]);
+  }
+  write(stream, to.part(0, run.size()), run.data());
+  for (u64 done = run.size(); done < to.bytes; done *= 2) {
+    const u64 bytes = std::min(done, to.bytes - done);
+    copy(stream, to.part(done, bytes), to.part(0, bytes));
+  }
+}
+
+}  // namespace
+
+void write(StreamState& stream, const BufferRange& to, const std::byte* from) {
+  if (to.bytes > 0 && host_reaches(to) && !stream.is_recording() && !has_unfinished_work(to)) {
+    std::memcpy(to.region().host(), from, to.bytes);
+    return;
+  }
+  for (u64 done = 0; done < to.bytes; done += piece_bytes) {
+    const u64 bytes = std::min(piece_bytes, to.bytes - done);
+    const auto staging = std::make_shared<Memory>(stream, Space::staging, bytes);
+    std::memcpy(staging->allocation().host, from + done, bytes);
+    copy(stream, to.part(done, bytes), {staging.get(), 0, bytes});
+  }
+}
+
+void read(StreamState& stream, const BufferRange& from, std::byte* to) {
+  if (host_reaches(from) || from.bytes <= piece_bytes) {
+    DownloadState(stream, from, host_reaches(from)).finish(to);
+    return;
+  }
+  const auto start = [&](u64 offset) {
+    const u64 bytes = std::min(piece_bytes, from.bytes - offset);
+    return std::make_unique<DownloadState>(stream, from.part(offset, bytes));
+  };
+  auto next = start(0);
+  for (u64 done = 0; next; done += piece_bytes) {
+    const auto current = std::move(next);
+    next = done + piece_bytes < from.bytes ? start(done + piece_bytes) : nullptr;
+    current->finish(to + done);
+  }
+}
+
+void copy(StreamState& stream, const BufferRange& to, const BufferRange& from) {
+  if (to.bytes > 0) {
+    const std::array<RangeAccess, 2> accesses = {{{from, false}, {to, true}}};
+    stream.submit({command::Copy{to.region(), from.region()}, accesses});
+  }
+}
+
+void fill(StreamState& stream, const BufferRange& to, std::span<const std::byte> element) {
+  if (to.bytes == 0) {
+    return;
+  }
+  const std::span<const std::byte> pattern = shortest_pattern(element);
+  if (pattern.size() > sizeof(u32) || to.address() % pattern.size() != 0) {
+    fill_by_doubling(stream, to, pattern);
+    return;
+  }
+  command::Fill command{to.region(), 0, u32(pattern.size())};
+  std::memcpy(&command.pattern, pattern.data(), pattern.size());
+  const RangeAccess access{to, true};
+  stream.submit({command, {&access, 1}});
+}
+
+DownloadState::DownloadState(StreamState& stream, const BufferRange& from, bool in_place)
+    : device_(stream.device()), source_(from) {
+  std::array<RangeAccess, 2> accesses = {{{from, false}}};
+  Work work{.awaited = true};
+  if (from.bytes > 0 && in_place) {
+    work.accesses = std::span(accesses).first(1);
+  } else if (from.bytes > 0) {
+    source_ = {&staging_.emplace(stream, Space::staging, from.bytes), 0, from.bytes};
+    accesses[1] = {source_, true};
+    work.accesses = accesses;
+    work.command = command::Copy{source_.region(), from.region()};
+  }
+  Lock lock = device_.lock();
+  receipt_.point = stream.queue(lock, std::move(work));
+  device_.faults().watch(receipt_);
+}
+
+DownloadState::~DownloadState() {
+  const Lock lock = device_.lock();
+  device_.faults().unwatch(receipt_);
+}
+
+void DownloadState::finish(std::byte* to) {
+  Lock lock = device_.lock();
+  receipt_.point.stream->wait(lock, receipt_.point.tick);
+  if (!receipt_.fault.empty()) {
+    throw UsageError(receipt_.fault);
+  }
+  lock.unlock();
+  if (source_.bytes > 0) {
+    std::memcpy(to, source_.region().host(), source_.bytes);
+  }
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,58 @@
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+
+file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(test_runtime ${test_sources})
+target_link_libraries(test_runtime PRIVATE kiln kiln_private kiln_test_main)
+
+function(runtime_program name)
+  add_executable(runtime_${name} programs/${name}.cpp)
+  target_link_libraries(runtime_${name} PRIVATE ${ARGN})
+endfunction()
+
+runtime_program(exit_with_work kiln)
+runtime_program(footprint kiln kiln_test_main)
+runtime_program(cuda_declarations kiln_private)
+runtime_program(without_compiler kiln_core kiln_private spdlog::spdlog)
+target_sources(runtime_without_compiler PRIVATE
+               $<FILTER:$<TARGET_OBJECTS:kiln_runtime>,EXCLUDE,/runtime/jit/>)
+
+find_program(KILN_NVCC nvcc PATHS /usr/local/cuda/bin)
+cmake_path(GET KILN_NVCC PARENT_PATH toolkit_bin)
+find_path(KILN_CUDA_INCLUDE_DIR cuda.h HINTS ${toolkit_bin}/../include
+          ${toolkit_bin}/../targets/x86_64-linux/include)
+if(KILN_CUDA_INCLUDE_DIR)
+  target_include_directories(runtime_cuda_declarations SYSTEM PRIVATE ${KILN_CUDA_INCLUDE_DIR})
+endif()
+
+# runtime_test(NAME cpu|emulator PROGRAM [ARGUMENT...] [ENVIRONMENT VARIABLE=VALUE...])
+function(runtime_test name device)
+  cmake_parse_arguments(PARSE_ARGV 2 test "" "" ENVIRONMENT)
+  if(device STREQUAL emulator)
+    list(APPEND test_ENVIRONMENT KILN_DEVICE=cuda KILN_EMULATOR_DEVICES=4
+         LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda_emulator>)
+  else()
+    list(APPEND test_ENVIRONMENT KILN_DEVICE=cpu)
+  endif()
+  add_test(NAME runtime.${name} COMMAND ${test_UNPARSED_ARGUMENTS})
+  set_tests_properties(runtime.${name} PROPERTIES ENVIRONMENT "${test_ENVIRONMENT}" TIMEOUT 300
+                                                  SKIP_RETURN_CODE 77)
+endfunction()
+
+runtime_test(cpu cpu test_runtime)
+runtime_test(emulator emulator test_runtime "~[cpu]~[.],[emulator]")
+foreach(architecture sm_75 sm_87 sm_90 sm_100 sm_120)
+  runtime_test(emulator_${architecture} emulator test_runtime [target]
+               ENVIRONMENT KILN_EMULATOR_ARCH=${architecture})
+endforeach()
+runtime_test(footprint_cpu cpu runtime_footprint ENVIRONMENT KILN_RERECORD=0)
+runtime_test(footprint_emulator emulator runtime_footprint ~[cpu] ENVIRONMENT KILN_RERECORD=0)
+runtime_test(exit_with_work_cpu cpu runtime_exit_with_work)
+runtime_test(exit_with_work_emulator emulator runtime_exit_with_work)
+runtime_test(without_compiler cpu runtime_without_compiler)
+runtime_test(cuda_declarations cpu runtime_cuda_declarations)
+runtime_test(emulator_is_listed emulator kiln_cli devices)
+set_tests_properties(runtime.emulator_is_listed PROPERTIES
+                     PASS_REGULAR_EXPRESSION "cuda:0 [^\n]*an emulator for tests, not a GPU")
+
+include(sanitizers.cmake)
