@@ -99,8 +99,13 @@ std::string compile_shared_object(const std::string& source, bool is_header,
       source.starts_with('-') || source.starts_with('@') ? "./" + source : source;
   add(compile_flags());
   add({"-shared", "-fPIC", "-Wfatal-errors", "-o", output});
-  add(is_header ? Words{"-include", path} : Words{});
-  add({"-x", "c++", is_header ? "/dev/null" : path, "-x", "none"});
+  if (is_header) {
+    const std::string empty = folder.path() / "empty.cpp";
+    PendingFile(empty, "").commit();
+    add({"-include", path, empty});
+  } else {
+    add({path});
+  }
   add(link_flags());
   add(user_flags);
 

@@ -144,11 +144,17 @@ void add_queries(CLI::App& app, Options& all) {
   });
 }
 
-/// CLI11 takes `-inf` and `-.5` for options. A space in front, which `run` skips, hides the sign.
-void protect_negative_numbers(Words& words) {
+/// CLI11 would split `[1,2]` into two arguments, and take `-inf` or `-.5` for an option.
+/// So the list loses its brackets, and the number gains a space in front, which `run` skips.
+void protect_numbers(Words& words) {
+  const auto starts_with_number = [](const std::string& word) {
+    return parse_number(Scalar::f64, word.substr(0, word.find(','))).has_value();
+  };
   for (std::string& word : words) {
-    const bool is_number = parse_number(Scalar::f64, word.substr(0, word.find(','))).has_value();
-    if (is_number && word.starts_with('-') && std::isdigit(word[1]) == 0) {
+    if (word.starts_with('[') && word.ends_with(']')) {
+      word = word.substr(1, word.size() - 2) + ",";
+    }
+    if (word.starts_with('-') && starts_with_number(word) && std::isdigit(word[1]) == 0) {
       word.insert(0, " ");
     }
   }
@@ -174,7 +180,7 @@ int parse_and_run(Words words) {
     words.erase(dashes, words.end());
   }
   const std::string first = words.empty() ? "" : words.front();
-  protect_negative_numbers(words);
+  protect_numbers(words);
   std::ranges::reverse(words);
   try {
     app.parse(words);
@@ -184,7 +190,8 @@ int parse_and_run(Words words) {
     if (app.get_subcommands().empty()) {
       std::cerr << "kiln: unknown command '" << first << "'. Try 'kiln --help'.\n";
     } else {
-      std::cerr << "kiln: " << error.what() << ". Try 'kiln " << first << " --help'.\n";
+      std::cerr << "kiln: " << error.what() << ". Try 'kiln "
+                << app.get_subcommands().front()->get_name() << " --help'.\n";
     }
     return bad_command_line;
   }

@@ -67,7 +67,10 @@ Kernels open_shared_object(const std::string& object, const std::string& source)
   if (handle == nullptr) {
     std::string_view reason = dlerror();
     reason.remove_prefix(reason.starts_with(object + ": ") ? object.size() + 2 : 0);
-    fail("cannot load {}: {}.", source, reason);
+    const bool can_add =
+        object != std::filesystem::absolute(source) && reason.starts_with("undefined symbol");
+    fail("cannot load {}: {}.{}", source, reason,
+         can_add ? " Add the file or library that defines it after --." : "");
   }
   Kernels made = detail::live_kernels();
   std::erase_if(made, [&](KernelState* kernel) { return std::ranges::count(before, kernel) != 0; });
@@ -181,6 +184,9 @@ Kernels Source::load(const Words& compiler_flags) {
 }
 
 KernelState& Source::choose(const std::optional<std::string>& name) const {
+  if (path_.empty()) {
+    fail("SOURCE is empty. Name a file or a built-in kernel.");
+  }
   const std::string wanted = without_spaces(name.value_or(""));
   std::vector<NamedKernel> found;
   for (const NamedKernel& kernel : kernels_) {

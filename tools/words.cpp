@@ -34,6 +34,11 @@ std::optional<u64> read_number(Scalar type, std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) {
     text.remove_prefix(1);
   }
+  if (text.starts_with("0x")) {
+    // In the IR's text it would be the bits of the value. To a user it is the value.
+    const auto value = parse_number(Scalar::u64, text);
+    return value ? convert_host_number(Scalar::u64, *value, type) : std::nullopt;
+  }
   return parse_number(type, text);
 }
 

@@ -20,7 +20,8 @@ TEST_CASE_METHOD(Sandbox, "a malformed command line points to the help", "[comma
   CHECK(refusal({"dmup", "saxpy"}) == "kiln: unknown command 'dmup'. Try 'kiln --help'.\n");
   CHECK(refusal({"dump", "saxpy"}) == "kiln: --emit is required. Try 'kiln dump --help'.\n");
   CHECK_THAT(refusal({"run"}), says("SOURCE is required"));
-  CHECK_THAT(refusal({"list", "--frob"}), says("--frob"));
+  CHECK_THAT(refusal({"run", ""}), says("SOURCE is empty"));
+  CHECK_THAT(refusal({"--frob", "list"}), says("--frob. Try 'kiln list --help'"));
   CHECK(kiln({"list", "--frob"}).status == 2);
 }
 
@@ -65,6 +66,11 @@ TEST_CASE_METHOD(Sandbox, "the examples build with kiln's flags and run", "[flag
                            "$1 escape.o $(kiln flags --link)",
                            "escape"),
              says("15000 points (right)"));
+
+  const Result loaded = shell(R"(CXX=$1 kiln run "$2" 0,1 0,1 2 50)",
+                              {compiler, project_file("examples/escape.cpp")});
+  CHECK(loaded.out == "# argument 3: u32[2]\n50 2\n");
+  CHECK(loaded.err.empty());
 }
 
 TEST_CASE_METHOD(Sandbox, "the flags work where Kiln's path has spaces and quotes", "[flags]") {

@@ -24,6 +24,7 @@ TEST_CASE_METHOD(Sandbox, "numbers may have signs, exponents and names", "[run]"
   CHECK_THAT(output(run_of("scale<f32>", {"-2", "-1,+2.5, 1e3,nan"})), says("\n2 -5 -2000 nan\n"));
   CHECK_THAT(output(run_of("scale<f32>", {"-.5", "-inf,4"})), says("\ninf -2\n"));
   CHECK_THAT(output(run_of("scale<i32>", {"-3", "7,"})), says("\n-21\n"));
+  CHECK_THAT(output(run_of("scale<f32>", {"0x10", "[-.5, 2]"})), says("\n-8 32\n"));
 }
 
 TEST_CASE_METHOD(Sandbox, "constants are arguments like any other", "[run]") {

@@ -33,6 +33,13 @@ TEST_CASE_METHOD(Sandbox, "a header is a source too, and CXX may have arguments"
   CHECK(result.err.empty());
 }
 
+TEST_CASE_METHOD(Sandbox, "further files follow the dashes", "[source]") {
+  write("k.cpp", program(R"(extern const char* name; const auto k = kernel(name, [] {});)"));
+  write("name.cpp", R"(const char* name = "from_elsewhere";)");
+  CHECK_THAT(refusal({"list", "k.cpp"}), says("undefined symbol: name. Add the file"));
+  CHECK(output({"list", "k.cpp", "--", "name.cpp"}) == "from_elsewhere\n");
+}
+
 TEST_CASE_METHOD(Sandbox, "a C++ error is shown with its line, and only the first", "[source]") {
   write("bad.cpp", "\nint a = first_mistake;\nint b = second_mistake;\n");
   CHECK_THAT(refusal({"dump", "bad.cpp", "--emit", "ir"}),
