@@ -188,12 +188,14 @@ class Var : public Val<T> {
   /// Takes the place of the usual copy assignment, which could not learn its caller's line.
   Var& operator=(const Var&) && = delete;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the & qualifies the function.
 #define KILN_DEFINE(symbol, name)                               \
   Var& operator symbol(detail::Given<T> value) & {              \
     return *this = {this->combined(#name, value), value.where}; \
   }
   KILN_COMPOUND(KILN_DEFINE)
 #undef KILN_DEFINE
+  // NOLINTEND(bugprone-macro-parentheses)
 
   Var& operator++() & { return *this += {1, detail::Where()}; }
   Var& operator--() & { return *this -= {1, detail::Where()}; }
