@@ -175,7 +175,7 @@ class Cutter {
       }
       cube.finish(inst.op, {}, loop.label);
     } else {
-      loops_.assign(cube, yielded, inst.operands);
+      loops_.assign(cube, inst.op == Op::yield ? yielded : Values(), inst.operands);
       cube.finish(inst.op);
     }
   }

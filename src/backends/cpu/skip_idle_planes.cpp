@@ -32,9 +32,9 @@ void shorten(Function& kernel, Inst& loop, u32 plane_dim) {
   }
   const Value plane = loop.body().args[0];
   const Inst* step = kernel.defined_by(next_value(loop, 0), Op::add);
-  const Wide count = kernel.integer(test->operands[1]).value_or(0);
+  const Wide count = kernel.integer(test->operands[1]).value_or(-1);
   const Value mask = deciding_mask(kernel, loop, *guard);
-  if (!mask || test->operands[0] != plane || kernel.integer(loop.operands[0]) != 0 ||
+  if (!mask || test->operands[0] != plane || kernel.integer(loop.operands[0]) != 0 || count < 0 ||
       count > kernel.cube_dim() || step == nullptr || step->operands[0] != plane ||
       kernel.integer(step->operands[1]) != 1 || count_uses(kernel).at(guard->condition) != 1) {
     return;
@@ -51,7 +51,7 @@ void shorten(Function& kernel, Inst& loop, u32 plane_dim) {
     return true;
   };
   u64 first = 0;
-  auto end = u64(std::max<Wide>(count, 0));
+  auto end = u64(count);
   while (end > 0 && is_idle(end - 1)) {
     --end;
   }
