@@ -1,6 +1,7 @@
 find_package(spdlog REQUIRED)
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
+find_path(KILN_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # What code inside the project needs to include private headers.
 add_library(kiln_private INTERFACE)
@@ -21,6 +22,7 @@ kiln_floor(core spdlog::spdlog)
 kiln_floor(ir)
 kiln_floor(backends kiln_llvm)
 kiln_floor(runtime)
+target_include_directories(kiln_runtime SYSTEM PRIVATE ${KILN_XXHASH_INCLUDE_DIR})
 kiln_floor(frontend)
 
 add_library(kiln SHARED ${PROJECT_BINARY_DIR}/generated/llvm_stubs.cpp)
@@ -28,6 +30,8 @@ add_library(kiln::kiln ALIAS kiln)
 target_include_directories(kiln PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(kiln PUBLIC cxx_std_20)
 target_link_libraries(kiln PRIVATE kiln_core kiln_ir kiln_backends kiln_runtime kiln_frontend kiln_llvm kiln_private)
+# The disk cache knows the compiler by its build ID.
+target_link_options(kiln PRIVATE LINKER:--build-id)
 # Only Kiln's own names are exported, so that it can share a process with another LLVM.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(kiln PROPERTIES LINK_DEPENDS ${exports})

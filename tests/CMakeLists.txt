@@ -1,4 +1,6 @@
 find_package(Catch2 REQUIRED)
+set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES
+                               ${CMAKE_CURRENT_SOURCE_DIR}/support/environment.cmake)
 
 # Tests spend their time in the library, so their own code is built for a short compile.
 add_library(kiln_test_main STATIC support/main.cpp)
@@ -15,6 +17,12 @@ endfunction()
 
 add_subdirectory(cli)
 add_subdirectory(emulator)
+
+kiln_test_program(ir)
+target_compile_definitions(test_ir PRIVATE KIR_FILES="${CMAKE_CURRENT_SOURCE_DIR}/ir/files")
+add_test(NAME ir.all COMMAND test_ir)
+
+add_subdirectory(jit)
 
 kiln_test_program(math)
 add_test(NAME math.functions COMMAND test_math)

@@ -28,6 +28,7 @@ struct DumpOptions {
   std::string output = "-";
   Words constants;
   std::optional<unsigned> alignment;
+  unsigned rank = 2;
   bool large = false;
   bool overlap = false;
 };

@@ -44,7 +44,7 @@ class AssumedArguments {
  public:
   AssumedArguments(const KernelState& kernel, const detail::Markers& markers,
                    const DumpOptions& options)
-      : kernel_(kernel) {
+      : kernel_(kernel), rank_(options.rank) {
     std::vector<size_t> numbers;
     for (size_t i = 0; i < kernel.params().size(); ++i) {
       if (kernel.params()[i].kind == ParamKind::constant) {
@@ -69,6 +69,11 @@ class AssumedArguments {
       case ParamKind::buffer:
         // No buffer is aligned to less than one of its numbers.
         return {.type = type, .alignment = std::max(alignment, u32(size_of({type.scalar})))};
+      case ParamKind::tensor:
+        return {.type = type,
+                .alignment = std::max(alignment, u32(size_of({type.scalar}))),
+                .rank = u8(rank_),
+                .unit_strides = u8((1U << rank_) / 2)};
       case ParamKind::constant:
         return {.type = type, .bits = constant(i, type.scalar)};
       case ParamKind::constant_object:
@@ -91,6 +96,7 @@ class AssumedArguments {
   }
 
   const KernelState& kernel_;
+  u32 rank_;
   std::map<size_t, std::string> constants_;
   std::vector<detail::ArgumentFacts> facts_;
   std::vector<std::shared_ptr<const void>> objects_;

@@ -6,6 +6,7 @@
 
 #include "commands.hpp"
 #include "core/scalar.hpp"
+#include "kiln/runtime/tensor.hpp"
 
 namespace kiln::cli {
 namespace {
@@ -106,6 +107,9 @@ void add_dump(CLI::App& app, Options& all) {
   command.add_option("-o,--output", options.output, "Write to a file")->type_name("FILE");
   command.add_option("--align", options.alignment, "How every buffer is aligned (16)")
       ->type_name("BYTES");
+  command.add_option("--rank", options.rank, "The axes of every tensor, the last one dense (2)")
+      ->type_name("AXES")
+      ->check(CLI::Range(0, max_rank));
   command.add_flag("--large", options.large, "Sizes and the grid may reach 2^31");
   command.add_flag("--overlap", options.overlap, "A written buffer may overlap another");
   command.footer(dump_examples)->callback([&all] { dump(all.choice, all.dump); });

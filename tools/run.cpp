@@ -7,6 +7,7 @@
 #include <set>
 
 #include "files.hpp"
+#include "kiln/runtime/tensor.hpp"
 #include "npy.hpp"
 #include "variant.hpp"
 #include "words.hpp"
@@ -21,7 +22,7 @@ using detail::ParamKind;
 constexpr Index terminal_limit = 1000;
 
 bool is_written(const detail::ParamInfo& param) {
-  return param.kind == ParamKind::buffer && param.access != detail::Access::in;
+  return param.is_memory() && param.access != detail::Access::in;
 }
 
 /// Whether a buffer's word is a file's name, rather than a shape or a list of numbers.
@@ -43,7 +44,7 @@ class Arguments {
     }
     // Files come first, since they choose the markers that give the other words their types.
     for (size_t i = 0; i < words.size(); ++i) {
-      if (kernel.params()[i].kind == ParamKind::buffer && names_file(words[i])) {
+      if (kernel.params()[i].is_memory() && names_file(words[i])) {
         slots_[i].array = load(i);
       }
     }
@@ -85,6 +86,7 @@ class Arguments {
   struct Slot {
     std::optional<Array> array;
     AnyBuffer buffer;
+    std::optional<AnyTensor> tensor;
     std::shared_ptr<const void> object;
   };
 
@@ -148,6 +150,16 @@ class Arguments {
     slot.buffer.write_bytes(std::as_bytes(std::span(slot.array->bytes)));
   }
 
+  /// Lines run along the last axis.
+  const AnyTensor& as_tensor(size_t i) {
+    Slot& slot = slots_[i];
+    std::vector<Index> shape = slot.array->shape;
+    if (!shape.empty()) {
+      shape.back() /= slot.buffer.element_type().width;
+    }
+    return slot.tensor.emplace(slot.buffer, shape, std::source_location());
+  }
+
   detail::Argument pack(size_t i, const Device& device) {
     const ElementType type = *markers_.resolve(kernel_.params()[i].type);
     switch (kernel_.params()[i].kind) {
@@ -157,6 +169,9 @@ class Arguments {
       case ParamKind::buffer:
         upload(i, type, device);
         return {.buffer = &slots_[i].buffer};
+      case ParamKind::tensor:
+        upload(i, type, device);
+        return {.buffer = &as_tensor(i).storage(), .tensor = &*slots_[i].tensor};
       case ParamKind::constant_object:
         break;
     }

@@ -7,5 +7,6 @@
 #include "kiln/frontend/functions.hpp"
 #include "kiln/frontend/kernel.hpp"
 #include "kiln/frontend/memory.hpp"
+#include "kiln/frontend/tensor.hpp"
 #include "kiln/frontend/topology.hpp"
 #include "kiln/runtime/device.hpp"

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/format.hpp"
+#include "core/log.hpp"
 #include "core/settings.hpp"
 #include "frontend/recorder.hpp"
 #include "ir/text/text.hpp"
@@ -64,31 +65,57 @@ size_t KernelState::hash(const Specialization& variant) const {
   }
   for (size_t i = 0; i < params_.size(); ++i) {
     const ArgumentFacts& facts = variant.arguments[i];
-    mix(u64(facts.type.scalar) << 16 | u64(facts.type.width) << 8 | facts.alignment);
+    mix(u64(facts.rank) << 32 | u64(facts.unit_strides) << 24 | u64(facts.type.scalar) << 16 |
+        u64(facts.type.width) << 8 | facts.alignment);
     mix(facts.object != nullptr ? params_[i].object->hash(facts.object) : facts.bits);
   }
   return state;
 }
 
-bool KernelState::same(const Specialization& a, const Specialization& b) const {
+std::optional<KernelState::Difference> KernelState::difference(const Specialization& a,
+                                                               const Specialization& b) const {
   for (size_t i = 0; i < params_.size(); ++i) {
     const ArgumentFacts& x = a.arguments[i];
     const ArgumentFacts& y = b.arguments[i];
-    if (x.type != y.type || x.alignment != y.alignment || x.bits != y.bits ||
-        (x.object != nullptr && !params_[i].object->equal(x.object, y.object))) {
-      return false;
+    const bool same_value =
+        x.bits == y.bits && (x.object == nullptr || params_[i].object->equal(x.object, y.object));
+    const char* what = x.type != y.type                   ? "the type"
+                       : !same_value                      ? "the value"
+                       : x.rank != y.rank                 ? "the rank"
+                       : x.unit_strides != y.unit_strides ? "the unit strides"
+                       : x.alignment != y.alignment       ? "the alignment"
+                                                          : nullptr;
+    if (what != nullptr) {
+      return Difference{what, i + 1};
     }
   }
-  return a.cube == b.cube && a.small == b.small && a.distinct == b.distinct;
+  const char* what = a.cube != b.cube           ? "the cube's shape"
+                     : a.small != b.small       ? "whether a size or the grid reaches 2^31"
+                     : a.distinct != b.distinct ? "whether a written argument overlaps another"
+                                                : nullptr;
+  return what != nullptr ? std::optional(Difference{what}) : std::nullopt;
+}
+
+void KernelState::explain_new_variant(const DeviceState& device,
+                                      const Specialization& variant) const {
+  const Difference found = newest_->device == &device ? difference(newest_->facts, variant).value()
+                                                      : Difference{"the device"};
+  write_log(LogLevel::info,
+            format("kernel '{}' needs variant {}, which differs from the last in {}{}.", name_,
+                   variants_.size() + 1, found.what,
+                   found.argument == 0 ? "" : format(" of argument {}", found.argument)));
 }
 
 KernelState::Variant& KernelState::find_or_add(DeviceState& device, const Specialization& variant) {
   const size_t key = hash(variant);
   const std::scoped_lock lock(mutex_);
   for (auto [it, end] = variants_.equal_range(key); it != end; ++it) {
-    if (it->second.device == &device && same(it->second.facts, variant)) {
+    if (it->second.device == &device && !difference(it->second.facts, variant)) {
       return it->second;
     }
+  }
+  if (!variants_.empty()) {
+    explain_new_variant(device, variant);
   }
   Variant& added =
       variants_.emplace(std::piecewise_construct, std::tuple(key), std::tuple())->second;
@@ -101,6 +128,7 @@ KernelState::Variant& KernelState::find_or_add(DeviceState& device, const Specia
     }
   }
   added.device = &device;
+  newest_ = &added;
   return added;
 }
 

@@ -13,7 +13,7 @@
 
 namespace kiln::detail {
 
-/// With these and the launch's own words, a kernel stays within what every device can pass.
+/// A launch keeps what it knows of each on the stack.
 inline constexpr size_t max_parameters = 64;
 
 class KernelState {
@@ -55,8 +55,15 @@ class KernelState {
     std::string recorded_text;
   };
 
+  struct Difference {
+    const char* what;
+    /// Counts from 1; 0 if it is in no one argument.
+    size_t argument = 0;
+  };
+
   size_t hash(const Specialization& variant) const;
-  bool same(const Specialization& a, const Specialization& b) const;
+  std::optional<Difference> difference(const Specialization& a, const Specialization& b) const;
+  void explain_new_variant(const DeviceState& device, const Specialization& variant) const;
   Variant& find_or_add(DeviceState& device, const Specialization& variant);
   void compile(Variant& variant) const;
   void compare_with_new_recording(const Variant& variant) const;
@@ -67,6 +74,7 @@ class KernelState {
   Record record_;
   std::mutex mutex_;
   std::unordered_multimap<size_t, Variant> variants_;
+  const Variant* newest_ = nullptr;
 };
 
 /// A kernel that launches IR as it stands, with the cube shape that the IR names.

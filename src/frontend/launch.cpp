@@ -4,10 +4,14 @@
 
 #include "core/format.hpp"
 #include "frontend/kernel_state.hpp"
+#include "kiln/runtime/tensor.hpp"
 #include "runtime/dispatch.hpp"
 
 namespace kiln::detail {
 namespace {
+
+/// Scalars and buffers that a launch passes. As words they fit the 4096 bytes that CUDA allows.
+constexpr size_t max_passed = 192;
 
 constexpr Index small_limit = Index{1} << 31;
 
@@ -21,14 +25,17 @@ class Binding {
     variant.small = is_small(grid, *variant.target);
     variant.distinct = true;
     for (size_t i = 0; i < params_.size(); ++i) {
-      if (params_[i].kind == ParamKind::buffer) {
+      if (params_[i].is_memory()) {
         facts[i] = bind_buffer(i, variant);
+      }
+      if (params_[i].kind == ParamKind::tensor) {
+        bind_layout(i, variant, facts[i]);
       }
     }
     for (size_t i = 0; i < params_.size(); ++i) {
       if (params_[i].kind == ParamKind::constant_object) {
         facts[i] = {.object = arguments_[i].object};
-      } else if (params_[i].kind != ParamKind::buffer) {
+      } else if (!params_[i].is_memory()) {
         variant.markers.match(params_[i].type, {arguments_[i].number.type});
         facts[i] = {.type = *variant.markers.resolve(params_[i].type)};
         facts[i].bits = params_[i].kind == ParamKind::constant ? number(i, facts[i].type) : 0;
@@ -76,12 +83,27 @@ class Binding {
     variant.small = variant.small && buffer.size() < small_limit;
     for (size_t j = 0; j < i; ++j) {
       const bool written = params_[i].access != Access::in || params_[j].access != Access::in;
-      if (written && params_[j].kind == ParamKind::buffer &&
+      if (written && params_[j].is_memory() &&
           range.overlaps(BufferAccess::range(*arguments_[j].buffer))) {
         variant.distinct = false;
       }
     }
     return {buffer.element_type(), u32{1} << std::countr_zero(range.address() | 16)};
+  }
+
+  void bind_layout(size_t i, Specialization& variant, ArgumentFacts& facts) const {
+    const AnyTensor& tensor = *arguments_[i].tensor;
+    facts.rank = u8(tensor.shape().size());
+    for (size_t axis = 0; axis < facts.rank; ++axis) {
+      const Index extent = tensor.shape()[axis];
+      const Index stride = tensor.strides()[axis];
+      if (stride == 0 && extent > 1 && tensor.size() > 0 && params_[i].access != Access::in) {
+        fail(i, format("is broadcast on axis {}, so it cannot be written", axis));
+      }
+      facts.unit_strides |= stride == 1 ? 1 << axis : 0;
+      variant.small =
+          variant.small && extent < small_limit && stride < small_limit && stride >= -small_limit;
+    }
   }
 
   const std::vector<ParamInfo>& params_;
@@ -107,13 +129,30 @@ void launch(KernelState& kernel, const Queue& queue, const Grid& grid,
   variant.arguments = std::span(facts).first(arguments.size());
   binding.bind(grid, variant, facts.data());
 
-  std::array<LaunchArgument, max_parameters> passed;
+  std::array<LaunchArgument, max_passed> passed;
   size_t count = 0;
+  const auto pass = [&](LaunchArgument argument) {
+    if (count == passed.size()) {
+      fail_at(location_of(queue.where), format("the arguments of kernel '{}' come to more than {} "
+                                               "buffers, numbers, extents and strides.",
+                                               kernel.name(), max_passed));
+    }
+    passed[count++] = argument;
+  };
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (kernel.params()[i].kind == ParamKind::buffer) {
-      passed[count++] = {.buffer = arguments[i].buffer};
+    if (kernel.params()[i].is_memory()) {
+      pass({.buffer = arguments[i].buffer});
     } else if (kernel.params()[i].kind == ParamKind::scalar) {
-      passed[count++] = {.bits = binding.number(i, facts[i].type)};
+      pass({.bits = binding.number(i, facts[i].type)});
+    }
+    if (const AnyTensor* tensor = arguments[i].tensor) {
+      pass({.bits = u64(tensor->offset())});
+      for (size_t axis = 0; axis < facts[i].rank; ++axis) {
+        pass({.bits = u64(tensor->shape()[axis])});
+        if (tensor->strides()[axis] != 1) {
+          pass({.bits = u64(tensor->strides()[axis])});
+        }
+      }
     }
   }
   if (std::ranges::count(grid.cubes(), 0) == 0) {

@@ -23,11 +23,39 @@ Value checked(Recorder& recorder, FaultKind kind, Value reference, Value index, 
   return builder.make(Op::check, {reference, index, size, mask}, u64(kind));
 }
 
+/// The mask of an access to an element. A tensor's is checked on each axis.
+Value checked(Recorder& recorder, FaultKind kind, const Place& place) {
+  const Value reference = recorder.value(place.reference);
+  const Recorder::Entry& index = recorder.entry(place.index);
+  if (index.coordinates.empty() || !recorder.options().checked) {
+    return checked(recorder, kind, reference, index.value);
+  }
+  ir::Builder builder = recorder.builder();
+  Value mask = builder.boolean(true);
+  u64 axis = 0;
+  for (const auto& [position, extent] : index.coordinates) {
+    mask = builder.make(Op::check, {reference, position, extent, mask}, u64(kind));
+    recorder.function().definition(mask)->offset = axis++;
+  }
+  return mask;
+}
+
 /// The mask of an access that may lie outside on purpose.
-Value inside(ir::Builder& builder, Value reference, Value index) {
-  const Value from_start = builder.make(Op::le, {builder.index(0), index});
-  const Value size = builder.make(Op::length, {reference});
-  return builder.both(from_start, builder.make(Op::lt, {index, size}));
+Value inside(Recorder& recorder, const Place& place) {
+  ir::Builder builder = recorder.builder();
+  const Recorder::Entry& index = recorder.entry(place.index);
+  std::vector<Recorder::Coordinate> coordinates = index.coordinates;
+  if (coordinates.empty()) {
+    coordinates.push_back(
+        {index.value, builder.make(Op::length, {recorder.value(place.reference)})});
+  }
+  Value mask;
+  for (const auto& [position, extent] : coordinates) {
+    const Value from_start = builder.make(Op::le, {builder.index(0), position});
+    const Value within = builder.both(from_start, builder.make(Op::lt, {position, extent}));
+    mask = mask ? builder.both(mask, within) : within;
+  }
+  return mask;
 }
 
 }  // namespace
@@ -70,7 +98,7 @@ Handle load(const Place& place) {
   Recorder& recorder = Recorder::at(place.where);
   const Value reference = recorder.value(place.reference);
   const Value index = recorder.value(place.index);
-  const Value mask = checked(recorder, FaultKind::read, reference, index);
+  const Value mask = checked(recorder, FaultKind::read, place);
   return recorder.remember(recorder.builder().make(Op::load, {reference, index, mask}));
 }
 
@@ -79,7 +107,7 @@ Handle load_or(const Place& place, Handle fallback) {
   ir::Builder builder = recorder.builder();
   const Value reference = recorder.value(place.reference);
   const Value index = recorder.value(place.index);
-  const Value mask = inside(builder, reference, index);
+  const Value mask = inside(recorder, place);
   const Value loaded = builder.make(Op::load, {reference, index, mask});
   return recorder.remember(builder.select(mask, loaded, recorder.value(fallback)));
 }
@@ -88,7 +116,7 @@ void store(const Place& place, Handle value) {
   Recorder& recorder = Recorder::at(place.where);
   const Value reference = recorder.value(place.reference);
   const Value index = recorder.value(place.index);
-  const Value mask = checked(recorder, FaultKind::write, reference, index);
+  const Value mask = checked(recorder, FaultKind::write, place);
   recorder.builder().add(Op::store, {reference, index, recorder.value(value), mask});
 }
 
@@ -97,7 +125,7 @@ void store_if_inside(const Place& place, Handle value) {
   ir::Builder builder = recorder.builder();
   const Value reference = recorder.value(place.reference);
   const Value index = recorder.value(place.index);
-  const Value mask = inside(builder, reference, index);
+  const Value mask = inside(recorder, place);
   builder.add(Op::store, {reference, index, recorder.value(value), mask});
 }
 
@@ -122,7 +150,7 @@ Handle atomic(std::string_view name, const Place& place, std::initializer_list<H
   const FaultKind kind = !reads                             ? FaultKind::write
                          : ir::has_effect(code, ir::writes) ? FaultKind::update
                                                             : FaultKind::read;
-  operands.push_back(checked(recorder, kind, reference, operands[1]));
+  operands.push_back(checked(recorder, kind, place));
   ir::Inst& inst = recorder.add(code, operands, std::vector<ir::Type>(reads, type.element()));
   inst.scope = type.space == ir::Space::shared ? ir::Scope::cube : ir::Scope::device;
   return reads ? recorder.remember(inst.result()) : Handle{};

@@ -46,7 +46,7 @@ Recorder::~Recorder() {
 void Recorder::declare_parameters(std::span<const ParamInfo> params) {
   parameters_.resize(params.size());
   for (size_t i = 0; i < params.size(); ++i) {
-    const bool is_buffer = params[i].kind == ParamKind::buffer;
+    const bool is_buffer = params[i].is_memory();
     if (is_buffer || params[i].kind == ParamKind::scalar) {
       const ArgumentFacts& facts = variant_.arguments[i];
       const ir::Value value = function_.add_value(
@@ -54,8 +54,28 @@ void Recorder::declare_parameters(std::span<const ParamInfo> params) {
       function_.params.push_back(
           {value, u32(i + 1), ir::Access(params[i].access), facts.alignment});
       parameters_[i] = remember(value);
+      if (params[i].kind == ParamKind::tensor) {
+        tensors_[value] = declare_layout(facts, u32(i + 1));
+      }
     }
   }
+}
+
+/// The offset, then each axis's extent and stride, in the order that `launch` passes them.
+Recorder::TensorLayout Recorder::declare_layout(const ArgumentFacts& facts, u32 position) {
+  // In a small launch they are 32 bits wide, which tells the compiler their range.
+  const auto declare = [&] {
+    const ir::Value value = function_.add_value(variant_.small ? Scalar::i32 : Scalar::i64);
+    function_.params.push_back({value, position});
+    return variant_.small ? builder().cast(value, Scalar::i64) : value;
+  };
+  TensorLayout layout{declare()};
+  for (unsigned axis = 0; axis < facts.rank; ++axis) {
+    const ir::Value extent = declare();
+    layout.axes.push_back(
+        {extent, (facts.unit_strides >> axis & 1) != 0 ? builder().index(1) : declare()});
+  }
+  return layout;
 }
 
 Recorder& Recorder::at(Where where) {

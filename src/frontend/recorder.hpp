@@ -12,6 +12,21 @@ namespace kiln::detail {
 
 class Recorder {
  public:
+  struct Coordinate {
+    ir::Value index;
+    ir::Value extent;
+  };
+
+  struct TensorAxis {
+    ir::Value extent;
+    ir::Value stride;
+  };
+
+  struct TensorLayout {
+    ir::Value offset;
+    std::vector<TensorAxis> axes;
+  };
+
   /// What a Handle names. A handle is good while the block that it was made in is open.
   struct Entry {
     ir::Value value;
@@ -22,6 +37,8 @@ class Recorder {
     Location made_at;
     /// For an `if`: the entry of the first `if` of its chain.
     u32 chain = 0;
+    /// For an index into a tensor's storage: what it was made from.
+    std::vector<Coordinate> coordinates;
   };
 
   struct Block {
@@ -60,6 +77,7 @@ class Recorder {
   Entry& unchecked_entry(u32 index) { return entries_[index]; }
   u32 entry_count() const { return u32(entries_.size()); }
   ir::Value value(Handle handle) { return entry(handle).value; }
+  const TensorLayout& tensor(Handle handle) { return tensors_.at(value(handle)); }
   Handle parameter(size_t position) const { return parameters_.at(position); }
 
   void open(ir::Region& region, ir::Inst* loop = nullptr);
@@ -75,6 +93,7 @@ class Recorder {
 
  private:
   void declare_parameters(std::span<const ParamInfo> params);
+  TensorLayout declare_layout(const ArgumentFacts& facts, u32 position);
   void move_to(Where where);
 
   const Specialization& variant_;
@@ -86,6 +105,7 @@ class Recorder {
   ir::Allocator allocator_{function_};
   std::deque<Entry> entries_;
   std::vector<Handle> parameters_;
+  std::map<ir::Value, TensorLayout> tensors_;
   std::vector<Block> blocks_;
   u64 blocks_opened_ = 0;
   Location location_;

@@ -38,6 +38,8 @@ std::string to_string(const ParamInfo& param) {
       return format("Val<{}>", to_string(param.type));
     case ParamKind::buffer:
       return format("{}<{}>", views.at(size_t(param.access)), to_string(param.type));
+    case ParamKind::tensor:
+      return format("Tensor{}<{}>", views.at(size_t(param.access)), to_string(param.type));
     case ParamKind::constant:
       return format("Const<{}>", to_string(param.type));
     case ParamKind::constant_object:

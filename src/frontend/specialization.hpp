@@ -28,6 +28,9 @@ struct ArgumentFacts {
   u64 bits = 0;
   /// A constant object.
   const void* object = nullptr;
+  /// A tensor's, and a bit for each of its axes whose stride is 1.
+  u8 rank = 0;
+  u8 unit_strides = 0;
 };
 
 /// Everything that a recording may depend on.

@@ -17,7 +17,10 @@ void drop_unused_loads(ir::Function& function) {
   ir::walk(function.body, [&](const Inst& inst) {
     if (inst.op == Op::load && uses.at(inst.result()) == 0) {
       dropped[inst.result()] = true;
-      dropped[inst.mask()] = function.defined_by(inst.mask(), Op::check) != nullptr;
+      for (const Inst* check = function.defined_by(inst.mask(), Op::check); check != nullptr;
+           check = function.defined_by(check->mask(), Op::check)) {
+        dropped[check->result()] = true;
+      }
     }
   });
   ir::rewrite(function, [&](ir::Builder&, const Inst& inst) {

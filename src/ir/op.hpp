@@ -61,7 +61,7 @@ enum class Attribute : u8 {
   local_kind,
   /// `imm` is the element count, and `offset` the byte address once it is placed.
   extent,
-  /// `imm` is a FaultKind.
+  /// `imm` is a FaultKind, and `offset` the tensor's axis if one is being checked.
   fault_kind,
   /// `imm` is 0, or the bytes that one step of the index covers once references are lowered.
   pitch,

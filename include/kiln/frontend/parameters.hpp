@@ -9,6 +9,8 @@
 
 namespace kiln {
 
+class AnyTensor;
+
 /// A parameter that is a host value while the kernel records. Each distinct value is compiled once.
 ///
 /// T is a number, an enum, or a copyable type with `==` and a specialisation of `std::hash`.
@@ -54,13 +56,17 @@ constexpr ObjectOps make_object_ops() {
 template <class T>
 inline constexpr ObjectOps object_ops = make_object_ops<T>();
 
-enum class ParamKind : u8 { scalar, buffer, constant, constant_object };
+enum class ParamKind : u8 { scalar, buffer, tensor, constant, constant_object };
 
 struct ParamInfo {
   ParamKind kind = ParamKind::scalar;
   TypePattern type;
   Access access = Access::in;
   const ObjectOps* object = nullptr;
+
+  constexpr bool is_memory() const {
+    return kind == ParamKind::buffer || kind == ParamKind::tensor;
+  }
 };
 
 /// One argument of a launch. What it points to lives until `launch` returns.
@@ -68,6 +74,8 @@ struct Argument {
   HostNumber number;
   const AnyBuffer* buffer = nullptr;
   const void* object = nullptr;
+  /// With its storage as `buffer`.
+  const AnyTensor* tensor = nullptr;
 };
 
 /// The value of the `Const` at this position in the kernel being recorded.
@@ -78,7 +86,8 @@ Argument constant_argument(std::size_t position);
 template <class Param>
 struct Passed {
   static_assert(never<Param>,
-                "kiln: a kernel's parameters are Val<T>, In<T>, Out<T>, InOut<T> and Const<T>.");
+                "kiln: a kernel's parameters are Val<T>, In<T>, Out<T>, InOut<T>, their Tensor "
+                "forms, and Const<T>.");
 };
 
 template <class T, class U>
@@ -103,6 +112,11 @@ struct Passed<Val<T>> : Argument {
   Passed(const U& value) : Argument(number_argument<T>(value)) {}
 };
 
+/// Whether memory that holds U can be passed for T.
+template <class T, class U>
+inline constexpr bool may_hold = (Marked<T> || pattern<T>().scalar == pattern<U>().scalar) &&
+                                 (Shape<T>::width < 0 || Shape<T>::width == Shape<U>::width);
+
 template <class T, Access Allowed>
 struct Passed<View<T, Allowed>> : Argument {
   static constexpr ParamInfo info = {ParamKind::buffer, pattern<T>(), Allowed};
@@ -112,8 +126,7 @@ struct Passed<View<T, Allowed>> : Argument {
   Passed(const AnyBuffer& value) : Argument{{}, &value} {}
   template <class U>
   Passed(const Buffer<U>& value) : Argument{{}, &value} {
-    static_assert((Marked<T> || pattern<T>().scalar == pattern<U>().scalar) &&
-                      (Shape<T>::width < 0 || Shape<T>::width == Shape<U>::width),
+    static_assert(may_hold<T, U>,
                   "kiln: this launch argument is a buffer of another element type.");
   }
   template <class U>

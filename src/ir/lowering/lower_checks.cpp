@@ -1,3 +1,4 @@
+#include "core/format.hpp"
 #include "ir/lowering/lowering.hpp"
 #include "ir/reference.hpp"
 #include "ir/rewrite.hpp"
@@ -27,7 +28,9 @@ void lower_checks(Function& kernel) {
     const Value inside =
         builder.make(kind == FaultKind::slice ? Op::le : Op::lt,
                      {builder.cast(index, Scalar::u64), builder.cast(size, Scalar::u64)});
-    add_report(builder, kind, describe(kernel, inst.operands[0]), index, size,
+    const std::string axis =
+        inst.offset == Inst::unplaced ? "" : format("axis {} of ", inst.offset);
+    add_report(builder, kind, axis + describe(kernel, inst.operands[0]), index, size,
                builder.both(inst.mask(), builder.negate(inside)));
     return builder.both(inst.mask(), inside);
   });

@@ -158,6 +158,9 @@ class Parser {
       case Attribute::local_kind:
       case Attribute::fault_kind:
         inst.imm = in_.one_of(attribute_words(kind));
+        if (kind == Attribute::fault_kind && in_.accept_word("axis")) {
+          inst.offset = in_.number(max_u32);
+        }
         break;
       case Attribute::extent:
         inst.imm = in_.number();

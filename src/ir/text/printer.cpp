@@ -77,7 +77,8 @@ class Printer {
       case Attribute::axis:
       case Attribute::local_kind:
       case Attribute::fault_kind:
-        return format(" {}", attribute_words(kind)[inst.imm]);
+        return format(" {}", attribute_words(kind)[inst.imm]) +
+               (inst.offset == Inst::unplaced ? "" : format(" axis {}", inst.offset));
       case Attribute::extent:
         return format(" {}", inst.imm) +
                (inst.offset == Inst::unplaced ? "" : format(" at {}", inst.offset));

@@ -9,9 +9,23 @@
 #include "core/log.hpp"
 #include "core/settings.hpp"
 #include "ir/text/text.hpp"
+#include "runtime/jit/build_id.hpp"
+#include "runtime/jit/disk_cache.hpp"
 #include "runtime/jit/dump_folder.hpp"
 
 namespace kiln::jit {
+namespace {
+
+/// The IR's text has its source lines, its cube shape and the facts of the launch.
+std::string cache_key(const ir::Function& function, const Target& target,
+                      const CompileOptions& options) {
+  return DiskCache::key_for(format("{} {} {} {} {} {} {} {}\n{}", build_id(), options.optimize,
+                                   target.name, target.plane_dim, target.max_cube_dim,
+                                   target.max_shared_bytes, target.max_local_bytes, target.fast_fma,
+                                   ir::print(function)));
+}
+
+}  // namespace
 
 CompileOptions CompileOptions::from_settings(const ir::Function& function, const Target& target) {
   CompileOptions options;
@@ -58,7 +72,26 @@ Binary compile(ir::Function function, const Target& target, const CompileOptions
 
 Binary compile(ir::Function function, const Target& target) {
   const CompileOptions options = CompileOptions::from_settings(function, target);
-  return compile(std::move(function), target, options);
+  const std::optional<DiskCache> cache =
+      build_id().empty() ? std::nullopt : DiskCache::from_settings();
+  const char* bypassed = !cache                    ? "the disk cache is off"
+                         : !options.stages.empty() ? "KILN_DUMP is set"
+                                                   : nullptr;
+  const std::string key = bypassed != nullptr ? "" : cache_key(function, target, options);
+  DiskCache::Lookup found =
+      bypassed != nullptr ? DiskCache::Lookup{{}, bypassed} : cache->find(key);
+  if (found.binary) {
+    write_log(LogLevel::info,
+              format("kernel '{}' for {} comes from the disk cache.", function.name, target.name));
+    return std::move(*found.binary);
+  }
+  write_log(LogLevel::info,
+            format("compiling kernel '{}', because {}.", function.name, found.why_missed));
+  Binary binary = compile(std::move(function), target, options);
+  if (bypassed == nullptr) {
+    cache->store(key, binary);
+  }
+  return binary;
 }
 
 }  // namespace kiln::jit

@@ -37,7 +37,7 @@ struct CompileOptions {
 /// Throws UsageError for a kernel that the target cannot run, and CompilerBug for a fault of ours.
 Binary compile(ir::Function function, const Target& target, const CompileOptions& options);
 
-/// The same, with the options of the settings.
+/// The same, with the options of the settings and through the disk cache.
 Binary compile(ir::Function function, const Target& target);
 
 }  // namespace kiln::jit

@@ -1,0 +1,109 @@
+#pragma once
+
+// Strided tensors as a kernel's parameters.
+
+#include "kiln/frontend/parameters.hpp"
+#include "kiln/runtime/tensor.hpp"
+
+namespace kiln {
+
+namespace detail {
+
+namespace record {
+int rank(Handle tensor, Where where);
+Handle extent(Handle tensor, int axis, Where where);
+Handle stride(Handle tensor, int axis, Where where);
+Place place_in_tensor(Handle tensor, std::span<const IndexOperand> indices);
+}  // namespace record
+
+/// One index for each axis: `{i, j}`, or a vector where the rank varies.
+struct Indices {
+  Indices(std::initializer_list<IndexOperand> list) : all(list) {}
+  Indices(const std::vector<Val<Index>>& list, Where where = Where::current()) {
+    for (const Val<Index>& index : list) {
+      all.emplace_back(index, where);
+    }
+  }
+
+  std::vector<IndexOperand> all;
+};
+
+/// A variant is compiled for each rank, and for each set of axes whose stride is 1.
+template <class T, Access Allowed>
+class TensorView {
+ public:
+  explicit TensorView(Handle handle) : handle_(handle) {}
+  /// A TensorInOut serves as a TensorIn or a TensorOut.
+  template <Access Other>
+    requires(Other == Access::inout && Allowed != Access::inout)
+  TensorView(const TensorView<T, Other>& other) : handle_(other.handle()) {}
+
+  /// For Kiln's own templates.
+  Handle handle() const { return handle_; }
+
+  /// A host number.
+  int rank(Where where = Where::current()) const { return record::rank(handle_, where); }
+  Val<Index> extent(int axis, Where where = Where::current()) const {
+    return Val<Index>(record::extent(handle_, axis, where));
+  }
+  /// In elements.
+  Val<Index> stride(int axis, Where where = Where::current()) const {
+    return Val<Index>(record::stride(handle_, axis, where));
+  }
+
+  /// An element, as of a buffer. Each index is checked against its own axis.
+  Cell<T, Allowed> operator[](const Indices& indices) const {
+    return Cell<T, Allowed>(record::place_in_tensor(handle_, indices.all));
+  }
+
+  /// The element, or `fallback` where an index is out of range. That is no fault.
+  Val<T> load_or(const Indices& indices, Given<T> fallback) const {
+    static_assert(Allowed != Access::out, "kiln: an Out buffer cannot be read. Make it InOut.");
+    return Val<T>(record::load_or(record::place_in_tensor(handle_, indices.all), fallback.handle));
+  }
+
+  /// Stores, unless an index is out of range. That is no fault.
+  void store_if_inside(const Indices& indices, Given<T> value) const {
+    static_assert(Allowed != Access::in, "kiln: an In buffer cannot be written. Make it InOut.");
+    record::store_if_inside(record::place_in_tensor(handle_, indices.all), value.handle);
+  }
+
+ private:
+  Handle handle_;
+};
+
+template <class T, Access Allowed>
+struct Passed<TensorView<T, Allowed>> : Argument {
+  static constexpr ParamInfo info = {ParamKind::tensor, pattern<T>(), Allowed};
+  static auto make(std::size_t position) {
+    return TensorView<T, Allowed>(record::parameter(position));
+  }
+
+  /// Its type is checked at the launch.
+  Passed(const AnyTensor& value) : Argument{.buffer = &value.storage(), .tensor = &value} {}
+  template <class U>
+  Passed(const Tensor<U>& value) : Passed(static_cast<const AnyTensor&>(value)) {
+    static_assert(may_hold<T, U>,
+                  "kiln: this launch argument is a tensor of another element type.");
+  }
+  template <class U>
+    requires(!std::derived_from<U, AnyTensor>)
+  Passed(const U&) {
+    static_assert(never<U>,
+                  "kiln: this launch argument must be a Tensor. Use Tensor(buffer, shape).");
+  }
+};
+
+}  // namespace detail
+
+/// A tensor that the kernel only reads.
+template <class T>
+using TensorIn = detail::TensorView<T, detail::Access::in>;
+/// A tensor that the kernel only writes. What it does not write is kept.
+template <class T>
+using TensorOut = detail::TensorView<T, detail::Access::out>;
+/// A tensor that the kernel reads and writes.
+template <class T>
+using TensorInOut = detail::TensorView<T, detail::Access::inout>;
+
+}  // namespace kiln

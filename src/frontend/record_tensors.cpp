@@ -1,0 +1,54 @@
+// Records the extents, strides and addressing of tensors.
+
+#include "core/format.hpp"
+#include "frontend/recorder.hpp"
+#include "kiln/frontend/tensor.hpp"
+
+namespace kiln::detail::record {
+namespace {
+
+const Recorder::TensorAxis& axis_of(Recorder& recorder, Handle tensor, int axis) {
+  const auto& axes = recorder.tensor(tensor).axes;
+  if (size_t(axis) >= axes.size()) {
+    recorder.fail(format("a tensor of rank {} has no axis {}.", axes.size(), axis));
+  }
+  return axes[axis];
+}
+
+}  // namespace
+
+int rank(Handle tensor, Where where) {
+  return int(Recorder::at(where).tensor(tensor).axes.size());
+}
+
+Handle extent(Handle tensor, int axis, Where where) {
+  Recorder& recorder = Recorder::at(where);
+  return recorder.remember(axis_of(recorder, tensor, axis).extent);
+}
+
+Handle stride(Handle tensor, int axis, Where where) {
+  Recorder& recorder = Recorder::at(where);
+  return recorder.remember(axis_of(recorder, tensor, axis).stride);
+}
+
+Place place_in_tensor(Handle tensor, std::span<const IndexOperand> indices) {
+  const Where where = indices.empty() ? Where() : indices.front().where;
+  Recorder& recorder = Recorder::at(where);
+  const Recorder::TensorLayout& layout = recorder.tensor(tensor);
+  if (indices.size() != layout.axes.size()) {
+    recorder.fail(
+        format("a tensor of rank {} is given {} indices.", layout.axes.size(), indices.size()));
+  }
+  ir::Builder builder = recorder.builder();
+  builder.folds = true;
+  Recorder::Entry address{layout.offset};
+  for (size_t axis = 0; axis < indices.size(); ++axis) {
+    const ir::Value index = recorder.value(indices[axis].handle);
+    const ir::Value step = builder.make(ir::Op::mul, {index, layout.axes[axis].stride});
+    address.value = builder.make(ir::Op::add, {address.value, step});
+    address.coordinates.push_back({index, layout.axes[axis].extent});
+  }
+  return {tensor, recorder.remember(std::move(address)), where};
+}
+
+}  // namespace kiln::detail::record

@@ -1,0 +1,104 @@
+#include "runtime/jit/binary_codec.hpp"
+
+#include <limits>
+
+namespace kiln::jit {
+namespace {
+
+struct Writer {
+  template <class T>
+  void number(const T& value, T = {}) {
+    const auto word = u64(value);
+    bytes.append(reinterpret_cast<const char*>(&word), sizeof word);
+  }
+  void text(std::string_view value) {
+    number(value.size());
+    bytes += value;
+  }
+  template <class List>
+  void length(const List& list) {
+    number(list.size());
+  }
+
+  std::string bytes;
+};
+
+/// After a failure it reads zeros and empty things.
+struct Reader {
+  std::string_view take(u64 count) {
+    failed = failed || count > rest.size();
+    const std::string_view taken = rest.substr(0, failed ? 0 : count);
+    rest.remove_prefix(taken.size());
+    return taken;
+  }
+  template <class T>
+  void number(T& value, T most = std::numeric_limits<T>::max()) {
+    u64 word = 0;
+    const std::string_view taken = take(sizeof word);
+    taken.copy(reinterpret_cast<char*>(&word), sizeof word);
+    failed = failed || word > u64(most);
+    value = failed ? T{} : T(word);
+  }
+  void text(std::string& value) {
+    u64 size = 0;
+    number(size);
+    value = take(size);
+  }
+  void text(std::string_view& file) {
+    std::string name;
+    text(name);
+    file = intern_file(name);
+  }
+  template <class List>
+  void length(List& list) {
+    u64 size = 0;
+    number(size, u64(rest.size() / sizeof size));
+    list.resize(size);
+  }
+
+  std::string_view rest;
+  bool failed = false;
+};
+
+/// The one list of fields, for both directions.
+template <class Stream, class AnyBinary>
+void transfer(Stream& stream, AnyBinary& binary) {
+  stream.text(binary.kernel_name);
+  stream.text(binary.entry);
+  stream.text(binary.code);
+  stream.number(binary.cube_dim);
+  stream.number(binary.shared_bytes);
+  stream.number(binary.scratch_bytes);
+  stream.length(binary.parameters);
+  for (auto& parameter : binary.parameters) {
+    stream.number(parameter.element.scalar, Scalar::f64);
+    stream.number(parameter.element.width);
+    stream.number(parameter.is_buffer);
+    stream.number(parameter.reads);
+    stream.number(parameter.writes);
+  }
+  stream.length(binary.fault_sites);
+  for (auto& site : binary.fault_sites) {
+    stream.text(site.location.file);
+    stream.number(site.location.line);
+    stream.number(site.kind, FaultKind::plane_op);
+    stream.text(site.subject);
+  }
+}
+
+}  // namespace
+
+std::string encode(const Binary& binary) {
+  Writer writer;
+  transfer(writer, binary);
+  return std::move(writer.bytes);
+}
+
+std::optional<Binary> decode(std::string_view bytes) {
+  Reader reader{bytes};
+  Binary binary;
+  transfer(reader, binary);
+  return reader.failed || !reader.rest.empty() ? std::nullopt : std::optional(std::move(binary));
+}
+
+}  // namespace kiln::jit

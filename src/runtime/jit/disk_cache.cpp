@@ -1,0 +1,162 @@
+#include "runtime/jit/disk_cache.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+
+#include "core/format.hpp"
+#include "core/log.hpp"
+#include "core/settings.hpp"
+#include "runtime/jit/binary_codec.hpp"
+
+namespace kiln::jit {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view tag = "kiln cache 1\n";
+constexpr std::string_view suffix = ".kiln";
+constexpr size_t key_length = 32;
+constexpr u64 default_capacity = u64{512} << 20;
+
+using File = std::unique_ptr<FILE, int (*)(FILE*)>;
+
+File adopt(int descriptor, const char* mode) {
+  return {descriptor < 0 ? nullptr : fdopen(descriptor, mode), std::fclose};
+}
+
+std::string last_error() {
+  return std::generic_category().message(errno);
+}
+
+std::string header_for(const std::string& key, std::string_view payload) {
+  return std::string(tag) + DiskCache::key_for(key + std::string(payload));
+}
+
+/// An entry, or what a writer that died left of one. The folder may hold other things too.
+bool is_ours(const std::string& name) {
+  return name.find_first_not_of("0123456789abcdef") == key_length &&
+         name.substr(key_length).starts_with(suffix);
+}
+
+}  // namespace
+
+std::optional<DiskCache> DiskCache::from_settings() {
+  const u64 capacity =
+      number_setting("KILN_CACHE_SIZE", 0, u64{1} << 50).value_or(default_capacity);
+  if (capacity == 0) {
+    return std::nullopt;
+  }
+  for (const auto& [name, below] :
+       {std::pair("KILN_CACHE_DIR", ""), {"XDG_CACHE_HOME", "kiln"}, {"HOME", ".cache/kiln"}}) {
+    if (const auto folder = setting(name)) {
+      return DiskCache(fs::path(*folder) / below, capacity);
+    }
+  }
+  return std::nullopt;
+}
+
+std::string DiskCache::key_for(std::string_view content) {
+  const XXH128_hash_t hash = XXH3_128bits(content.data(), content.size());
+  return format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+fs::path DiskCache::path_of(const std::string& key) const {
+  return folder_ / (key + std::string(suffix));
+}
+
+DiskCache::Lookup DiskCache::find(const std::string& key) const {
+  const fs::path path = path_of(key);
+  const auto unusable = [&](std::string_view why) {
+    return Lookup{std::nullopt, format("its cache entry {} {}", path.string(), why)};
+  };
+  const File file = adopt(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), "rb");
+  if (!file) {
+    return errno == ENOENT
+               ? Lookup{{}, "the cache has no entry for this IR, target and build of Kiln"}
+               : unusable("cannot be read: " + last_error());
+  }
+  struct stat status{};
+  if (fstat(fileno(file.get()), &status) != 0 || !S_ISREG(status.st_mode) ||
+      u64(status.st_size) > capacity_) {
+    return unusable("is not a file of a size that the cache holds");
+  }
+  // It is code that this process would run.
+  if (status.st_uid != geteuid() && status.st_uid != 0) {
+    return unusable("belongs to another user");
+  }
+  std::string bytes(status.st_size, '\0');
+  bytes.resize(std::fread(bytes.data(), 1, bytes.size(), file.get()));
+  const std::string_view payload =
+      std::string_view(bytes).substr(std::min(bytes.size(), tag.size() + key_length));
+  std::optional<Binary> binary =
+      bytes.starts_with(header_for(key, payload)) ? decode(payload) : std::nullopt;
+  if (!binary) {
+    return unusable("is damaged, or of another version");
+  }
+  // The time of its last use decides eviction.
+  futimens(fileno(file.get()), nullptr);
+  return {std::move(binary), {}};
+}
+
+void DiskCache::store(const std::string& key, const Binary& binary) const {
+  const std::string payload = encode(binary);
+  const std::string bytes = header_for(key, payload) + payload;
+  if (bytes.size() > capacity_) {
+    return;
+  }
+  std::error_code ignored;
+  fs::create_directories(folder_, ignored);
+  std::string temporary = path_of(key).string() + "-XXXXXX";
+  const File file = adopt(mkostemp(temporary.data(), O_CLOEXEC), "wb");
+  if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||
+      std::fflush(file.get()) != 0 || std::rename(temporary.c_str(), path_of(key).c_str()) != 0) {
+    write_log(LogLevel::info,
+              format("cannot write to the cache in {}: {}.", folder_.string(), last_error()));
+    if (file) {
+      fs::remove(temporary, ignored);
+    }
+    return;
+  }
+  // Listing a full folder costs more than a compile. Keys are as good as random, so this does it
+  // about once for each 128th of the capacity written, with no state shared between processes.
+  if (XXH3_64bits(key.data(), key.size()) % capacity_ < 128 * bytes.size()) {
+    evict();
+  }
+}
+
+void DiskCache::evict() const {
+  struct Entry {
+    fs::file_time_type used;
+    u64 size = 0;
+    fs::path path;
+  };
+  std::vector<Entry> entries;
+  std::error_code error;
+  for (fs::directory_iterator it(folder_, error); !error && it != fs::directory_iterator();
+       it.increment(error)) {
+    std::error_code gone;
+    Entry entry{it->last_write_time(gone), it->file_size(gone), it->path()};
+    if (!gone && is_ours(entry.path.filename())) {
+      entries.push_back(std::move(entry));
+    }
+  }
+  std::ranges::sort(entries, std::greater(), &Entry::used);
+  // The eighth that is left free takes what is written until the next time.
+  u64 kept = 0;
+  for (const Entry& entry : entries) {
+    kept += entry.size;
+    if (kept > capacity_ - capacity_ / 8) {
+      fs::remove(entry.path, error);
+    }
+  }
+}
+
+}  // namespace kiln::jit

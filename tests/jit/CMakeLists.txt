@@ -1,0 +1,10 @@
+add_executable(cache_client cache_client.cpp)
+target_link_libraries(cache_client PRIVATE kiln)
+target_compile_options(cache_client PRIVATE -O0)
+
+add_executable(test_jit cache_test.cpp compile_test.cpp ../cli/sandbox.cpp)
+target_link_libraries(test_jit PRIVATE kiln kiln_private kiln_test_main)
+target_compile_definitions(test_jit PRIVATE CACHE_CLIENT="$<TARGET_FILE:cache_client>")
+add_dependencies(test_jit cache_client)
+add_test(NAME jit.all COMMAND test_jit)
+set_tests_properties(jit.all PROPERTIES ENVIRONMENT KILN_TEST_COMMAND=$<TARGET_FILE:kiln_cli>)

@@ -1,0 +1,2 @@
+# Read by ctest before any test. Tests compile for themselves, and leave the user's cache alone.
+set(ENV{KILN_CACHE_SIZE} 0)
