@@ -33,7 +33,7 @@ std::shared_ptr<StreamState> DeviceState::new_stream() {
 
 void DeviceState::wait() {
   Lock held = lock();
-  // By index, since another thread may add a stream during a wait.
+  // NOLINTNEXTLINE(modernize-loop-convert): another thread may add a stream during a wait.
   for (size_t i = 0, count = streams_.size(); i < count; ++i) {
     streams_[i]->finish(held, streams_[i]->tail().tick);
   }

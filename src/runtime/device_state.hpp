@@ -2,7 +2,7 @@
 
 // What stands behind a Device: a driver, with the streams, pools and faults that it serves.
 //
-// One lock guards all of a device's state. Nothing waits for the device while holding it.
+// One lock guards all of a device's state. The runtime gives it up whenever it waits.
 
 #include "runtime/stream_state.hpp"
 

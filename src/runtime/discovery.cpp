@@ -96,7 +96,9 @@ std::vector<FoundDevice> default_candidates() {
       write_log(LogLevel::debug, format("no {} device: {}.", kind.name, error.what()));
     }
   }
-  std::ranges::stable_sort(candidates, std::greater(), &FoundDevice::merit);
+  std::ranges::sort(candidates, [](const FoundDevice& a, const FoundDevice& b) {
+    return a.merit != b.merit ? a.merit > b.merit : a.name < b.name;
+  });
   return candidates;
 }
 

@@ -52,16 +52,17 @@ void FaultLog::throw_if_reached(Point point) {
   if (found == faults_.end()) {
     return;
   }
-  const Fault first = *found;
+  const StreamState* origin = found->origin();
+  const std::string message = std::move(found->message);
   for (Receipt* receipt : receipts_) {
-    if (receipt->fault.empty() && first.reaches(receipt->point)) {
-      receipt->fault = first.message;
+    if (receipt->fault.empty() && found->reaches(receipt->point)) {
+      receipt->fault = message;
     }
   }
   std::erase_if(faults_, [&](const Fault& fault) {
-    return fault.origin() == first.origin() && fault.reaches(point);
+    return fault.origin() == origin && fault.reaches(point);
   });
-  throw UsageError(first.message);
+  throw UsageError(message);
 }
 
 }  // namespace kiln::detail

@@ -6,9 +6,7 @@
 #include "runtime/dispatch.hpp"
 #include "runtime/fixtures.hpp"
 
-using namespace test;
-using namespace kiln::detail;
-
+namespace kiln::detail {
 namespace {
 
 using Notes = std::vector<std::string>;
@@ -163,3 +161,5 @@ TEST_CASE_METHOD(Noted, "a grid beyond the target's limits is cut into pieces th
   launch(a, y.slice(0, 0), z, {5, 2, 3});
   CHECK(take() == Notes{"4x2x2 at 0,0,0", "1x2x2 at 4,0,0", "4x2x1 at 0,0,2", "1x2x1 at 4,0,2"});
 }
+
+}  // namespace kiln::detail

@@ -54,6 +54,7 @@ TEST_CASE_METHOD(EmptyPool, "a staging buffer keeps its bytes while its copy is 
   held.fill(sevens, 1);
   held.write(sevens, std::vector<u32>(4096, 7));
   add_up(held, total, sevens);
+  held.write(sevens, std::vector<u32>(4096, 9));
   CHECK(other.download(nines).get() == std::vector<u32>(4096, 9));
   gate.open();
   CHECK(total.read() == std::vector<u32>{28672});

@@ -26,6 +26,8 @@ foreach(sanitizer address thread)
   add_executable(${exit} programs/exit_with_work.cpp)
   target_link_libraries(${tests} PRIVATE ${objects} kiln_test_main)
   target_link_libraries(${exit} PRIVATE ${objects})
+  # Most of a test file's time goes to Catch2's header.
+  set_target_properties(${tests} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   # The lint checks each source once.
   set_target_properties(${objects} ${tests} ${exit} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 

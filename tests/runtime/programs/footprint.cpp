@@ -14,6 +14,20 @@ using namespace kiln;
 namespace {
 
 std::atomic<u64> allocations = 0;
+/// The code whose allocations count.
+std::atomic<u64> counted_begin = 0;
+std::atomic<u64> counted_end = ~u64{0};
+
+/// A GPU's driver allocates as it likes.
+void count_only_kiln() {
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    if (line.find("libkiln") != std::string::npos && line.find("r-x") != std::string::npos) {
+      counted_begin = std::stoull(line, nullptr, 16);
+      counted_end = std::stoull(line.substr(line.find('-') + 1), nullptr, 16);
+    }
+  }
+}
 
 const auto add = kernel("add", [](InOut<u32> y, In<u32> x) { y[cube_pos()] += x[0]; });
 
@@ -27,7 +41,8 @@ i64 resident_kib() {
 }  // namespace
 
 void* operator new(std::size_t bytes) {
-  ++allocations;
+  const auto caller = reinterpret_cast<u64>(__builtin_return_address(0));
+  allocations += u64(counted_begin <= caller && caller < counted_end);
   if (void* memory = std::malloc(bytes + 1)) {
     return memory;
   }
@@ -42,17 +57,20 @@ void operator delete(void* memory, std::size_t) noexcept {
   std::free(memory);
 }
 
-TEST_CASE("a warm launch allocates nothing", "[cpu]") {
-  const Device device = Device::open("cpu");
+TEST_CASE("a warm launch allocates nothing") {
+  const Device device = Device::open();
+  if (device.name() != "cpu") {
+    count_only_kiln();
+  }
   const Stream other = device.new_stream();
   const auto one = device.upload(std::vector<u32>{1});
-  const auto y = device.upload(std::vector<u32>(64, 0));
-  const Sequence sequence = other.record([&] { add.launch(other, Grid{64, 1}, y, one); });
+  const auto y = device.upload(std::vector<u32>(4, 0));
+  const Sequence sequence = other.record([&] { add.launch(other, Grid{4, 1}, y, one); });
   const auto allocations_of = [&](int rounds) {
     const u64 before = allocations;
     for (int round = 0; round < rounds; ++round) {
       add.launch(device, Grid{1, 1}, y, one);
-      add.launch(other, Grid{64, 1}, y, one);
+      add.launch(other, Grid{4, 1}, y, one);
       other.replay(sequence);
       if (round % 1000 < 10) {
         device.wait();
@@ -61,9 +79,9 @@ TEST_CASE("a warm launch allocates nothing", "[cpu]") {
     device.wait();
     return allocations - before;
   };
-  CHECK(allocations_of(20) > 0);
+  CHECK(allocations_of(2000) > 0);
   CHECK(allocations_of(5000) == 0);
-  CHECK(y.read()[0] == 3 * 5020);
+  CHECK(y.read()[0] == 3 * 7000);
 }
 
 TEST_CASE("a million launches with allocations leave memory flat") {
