@@ -10,12 +10,20 @@ target_compile_options(kiln_test_main PUBLIC -O0)
 
 # A test program from every source under tests/NAME, built as build/bin/test_NAME.
 function(kiln_test_program name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${name}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${name}/*.cpp)
   add_executable(test_${name} ${sources})
   target_link_libraries(test_${name} PRIVATE kiln kiln_private kiln_test_main)
 endfunction()
 
+# Stands in for a test that this machine cannot run.
+function(kiln_skipped_test name reason)
+  add_test(NAME ${name} COMMAND sh -c "echo 'SKIPPED: ${name}: ${reason}' && exit 77")
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
 add_subdirectory(cli)
+add_subdirectory(compile_errors)
+add_subdirectory(conformance)
 add_subdirectory(emulator)
 
 kiln_test_program(ir)
@@ -34,3 +42,4 @@ add_test(NAME bench.driver
          COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_SOURCE_DIR}/bench
                  ${KILN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/bench/test_run.py)
 add_subdirectory(runtime)
+add_subdirectory(frontend)

@@ -153,7 +153,10 @@ using Common = typename decltype(common_type<void, Values...>())::Type;
 
 template <class T, class U>
 Handle handle_as(const U& value, Where where) {
-  if constexpr (!Converts<U, T>) {
+  if constexpr (!Converts<U, T> && Boolean<T> && !Unreadable<U> && !IsLine<T>) {
+    static_assert(never<U>, "kiln: this must be a bool. Compare with 0.");
+    return {};
+  } else if constexpr (!Converts<U, T>) {
     explain_mismatch<U>();
     return {};
   } else if constexpr (Host<U>) {
@@ -164,9 +167,16 @@ Handle handle_as(const U& value, Where where) {
 }
 
 /// An operand of an operator. An operator cannot have a default argument, but a conversion can.
+///
+/// Here and below a host number is taken by value: to bind a reference to a local `constexpr`, a
+/// kernel would have to capture it.
 template <class T>
 struct Operand {
+  template <HostConverts<T> U>
+  Operand(U value, Where caller = Where::current())
+      : handle(handle_as<T>(value, caller)), where(caller) {}
   template <Converts<T> U>
+    requires(!Host<U>)
   Operand(const U& value, Where caller = Where::current())
       : handle(handle_as<T>(value, caller)), where(caller) {}
 
@@ -177,7 +187,11 @@ struct Operand {
 /// The same where nothing else could be meant: it takes anything, so as to say what is wrong.
 template <class T>
 struct Given {
+  template <Host U>
+  Given(U value, Where caller = Where::current())
+      : handle(handle_as<T>(value, caller)), where(caller) {}
   template <class U>
+    requires(!Host<U>)
   Given(const U& value, Where caller = Where::current())
       : handle(handle_as<T>(value, caller)), where(caller) {}
 
@@ -187,7 +201,11 @@ struct Given {
 
 /// Any integer, as an Index.
 struct IndexOperand {
+  template <Host U>
+  IndexOperand(U value, Where caller = Where::current())
+      : handle(handle_as<Index>(value, caller)), where(caller) {}
   template <class U>
+    requires(!Host<U>)
   IndexOperand(const U& value, Where caller = Where::current()) : where(caller) {
     if constexpr (!OnDevice<U>) {
       handle = handle_as<Index>(value, caller);

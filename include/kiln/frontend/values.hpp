@@ -9,10 +9,10 @@
 #define KILN_INTEGRAL(X) X(%, rem) X(<<, shl) X(>>, shr)
 #define KILN_BITWISE(X) X(&, and) X(|, or) X(^, xor)
 #define KILN_COMPARISONS(X) X(==, eq) X(!=, ne) X(<, lt) X(<=, le) X(>, lt) X(>=, le)
-#define KILN_COMPOUND(X)                                                                   \
-  X(+=, add)                                                                               \
-  X(-=, sub) X(*=, mul) X(/=, div) X(%=, rem) X(<<=, shl) X(>>=, shr) X(&=, and) X(|=, or) \
-      X(^=, xor)
+#define KILN_COMPOUND(X) \
+  X(+=, add)             \
+  X(-=, sub)             \
+  X(*=, mul) X(/=, div) X(%=, rem) X(<<=, shl) X(>>=, shr) X(&=, and) X(|=, or) X(^=, xor)
 
 namespace kiln {
 
@@ -26,8 +26,13 @@ class Val {
   using Mask = Val<detail::Like<bool, T>>;
 
  public:
-  /// From a host number, or a device value that widens or broadcasts to T. A Var is read now.
+  /// From a host number, which must fit.
+  template <detail::HostConverts<T> U>
+  Val(U value, detail::Where where = detail::Where::current())
+      : handle_(detail::handle_as<T>(value, where)) {}
+  /// From a device value that widens or broadcasts to T. A Var is read now.
   template <detail::Converts<T> U>
+    requires(!detail::Host<U>)
   Val(const U& value, detail::Where where = detail::Where::current())
       : handle_(detail::handle_as<T>(value, where)) {}
   Val(const Val& other, detail::Where where = detail::Where::current())
@@ -172,8 +177,10 @@ class Var : public Val<T> {
   Var() : Val<T>(detail::Handle{}) {
     static_assert(detail::never<T>, "kiln: a Var needs an initial value.");
   }
-  template <class U>
-    requires(detail::MeantForDevice<U> || detail::Host<U>)
+  template <detail::Host U>
+  Var(U value, detail::Where where = detail::Where::current())
+      : Val<T>(detail::record::new_variable(detail::handle_as<T>(value, where), where)) {}
+  template <detail::MeantForDevice U>
   Var(const U& value, detail::Where where = detail::Where::current())
       : Val<T>(detail::record::new_variable(detail::handle_as<T>(value, where), where)) {}
   // NOLINTNEXTLINE(bugprone-copy-constructor-init): the copy is a new variable.

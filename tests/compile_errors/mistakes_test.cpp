@@ -1,0 +1,107 @@
+#include "compile_errors/compiler.hpp"
+#include "support/catch.hpp"
+
+namespace compile_errors {
+namespace {
+
+TEST_CASE("assigning a Val says to use Var") {
+  const std::string use_var = "kiln: a Val cannot be assigned. Use Var<T>";
+  check_in_kernel({
+      {"auto x = a + b; x += 1;", "Var x = a + b; x += 1;", use_var},
+      {"auto x = a + b; x = a;", "Var<i32> x = a + b; x = a;", use_var},
+      {"for (auto i : range(a)) { ++i; }", "for (auto i : range(a)) { Var j = i; ++j; }", use_var},
+      {"auto e = both[0]; e = 1;", "both[0] = 1;", "kiln: a named element is a snapshot"},
+      {"auto e = both[0]; e += 1;", "both[0] += 1;", "kiln: a named element is a snapshot"},
+      {"Var<i32> v;", "Var<i32> v = 0;", "kiln: a Var needs an initial value"},
+  });
+}
+
+TEST_CASE("native control flow refuses a device value") {
+  const std::string not_a_bool = "convert.* to 'bool'";
+  check_in_kernel({
+      {"if (a < b) { out[0] = 1; }", "if_(a < b, [&] { out[0] = 1; });", not_a_bool},
+      {"Var x = a; while (x < 4) { x += 1; }",
+       "Var x = a; while_([&] { return x < 4; }, [&] { x += 1; });", not_a_bool},
+      {"out[0] = a < b ? a : b;", "out[0] = select(a < b, a, b);", not_a_bool},
+      {"out[0] = std::min(a, b);", "out[0] = min(a, b);", not_a_bool},
+      {"Var x = a; while_(x < 4, [&] { x += 1; });",
+       "Var x = a; while_([&] { return x < 4; }, [&] { x += 1; });",
+       "kiln: the condition of while_ must be a lambda"},
+      {"if_(a < b, [&] { return a; });", "if_(a < b, [&] { out[0] = a; });",
+       "kiln: a block cannot return a value"},
+      {"if_(a, [&] { out[0] = 1; });", "if_(a != 0, [&] { out[0] = 1; });",
+       "kiln: this must be a bool. Compare with 0"},
+      {"switch_(f);", "switch_(a);", "kiln: switch_ needs an integer"},
+      {"for (auto x : range(f)) {}", "for (auto i : range(a)) {}",
+       "kiln: a range counts in integers"},
+  });
+}
+
+TEST_CASE("device types do not mix") {
+  const std::string differ = "kiln: device types differ. Convert with cast<T>";
+  check_in_kernel({
+      {"auto x = a + u;", "auto x = a + cast<i32>(u);", differ},
+      {"auto x = a < u;", "auto x = cast<i64>(a) < u;", differ},
+      {"auto x = f * a;", "auto x = f * cast<f32>(a);", differ},
+      {"auto x = min(a, u);", "auto x = min(a, b);", differ},
+      {"out[0] = unit_pos();", "out[0] = cast<i32>(unit_pos());", differ},
+      {"Var<f32> x = line;", "Var<Line<f32, 4>> x = f;", differ},
+      {"auto x = a * 0.5;", "auto x = f * 0.5;",
+       "kiln: a host float does not convert to a device integer"},
+      {"auto x = f % f;", "auto x = a % b;", "kiln: % needs integers"},
+      {"auto x = (a < b) + (b < a);", "auto x = (a < b) | (b < a);",
+       "kiln: bool has no arithmetic"},
+      {"auto x = sqrt(a);", "auto x = sqrt(f);", "kiln: this function needs f32 or f64"},
+      {"auto x = bit_cast<f64>(a);", "auto x = bit_cast<f32>(a);",
+       "kiln: bit_cast needs two types of the same size"},
+  });
+}
+
+TEST_CASE("a buffer allows only what its parameter declares") {
+  const std::string read_only = "kiln: an In buffer cannot be written";
+  const std::string write_only = "kiln: an Out buffer cannot be read";
+  check_in_kernel({
+      {"in[0] = 1;", "both[0] = 1;", read_only},
+      {"atomic_add(in, 0, 1);", "atomic_add(out, 0, 1);", read_only},
+      {"both[0] = out[0];", "both[0] = in[0];", write_only},
+      {"out[0] += 1;", "both[0] += 1;", write_only},
+      {"auto x = out[0] + 1;", "auto x = in[0] + 1;", write_only},
+      {"auto x = in[f];", "auto x = in[cast<u8>(f)];", "kiln: an index must be an integer"},
+      {"atomic_add(shared<u8>(4), 0, 1);", "atomic_add(shared<u32>(4), 0, 1);",
+       "kiln: atomics work on i32, u32, i64 and u64"},
+  });
+}
+
+TEST_CASE("a kernel captures nothing, returns nothing and takes only Kiln's parameters") {
+  check_on_host({
+      {R"(kernel("k", [&](Out<i32> out) { out[0] = n; });)",
+       R"(compose_kernel("k", [=](Out<i32> out) { out[0] = n; });)",
+       "kiln: a kernel cannot capture"},
+      {R"(kernel("k", [](Val<i32> x) { return x; });)", R"(kernel("k", [](Val<i32> x) {});)",
+       "kiln: a kernel returns nothing"},
+      {R"(kernel("k", [](int x) {});)", R"(kernel("k", [](Const<int> x) {});)",
+       "kiln: a kernel's parameters are"},
+      {R"(kernel("k", [](auto x) {});)", R"(kernel("k", [](const In<f32>& x) {});)",
+       "kiln: a kernel is a lambda whose parameters have types"},
+      {R"(kernel("k", [](Const<Extent> x) {});)", R"(kernel("k", [](Const<std::string> x) {});)",
+       "kiln: a Const of a struct needs == and a specialisation of std::hash"},
+  });
+}
+
+TEST_CASE("launch checks its arguments") {
+  const std::string right = "scale.launch(device, grid, n, floats);";
+  check_on_host({
+      {"scale.launch(device, grid, n, ints);", right,
+       "kiln: this launch argument is a buffer of another"},
+      {"scale.launch(device, grid, 0.5, floats);", right,
+       "kiln: this launch argument has the wrong kind"},
+      {"scale.launch(device, grid, ints, floats);", right,
+       "kiln: this launch argument must be a host number"},
+      {"scale.launch(device, grid, n, std::vector<f32>(3));", right,
+       "kiln: this launch argument must be a Buffer"},
+      {"scale.launch(device, grid, n);", right, "kiln: launch needs one argument for each"},
+  });
+}
+
+}  // namespace
+}  // namespace compile_errors

@@ -1,0 +1,204 @@
+// Types, host numbers, elements and variables.
+
+#include "frontend/support.hpp"
+
+namespace frontend {
+namespace {
+
+using ir::Op;
+
+template <class T>
+Val<T> twice(Val<T> value) {
+  return value + value;
+}
+
+TEST_CASE("a host number takes the type of the other operand") {
+  const ir::Function function = record([](const InOut<i32>& x) {
+    const auto half = cast<f32>(x[0]) * 0.5;
+    STATIC_REQUIRE(std::same_as<decltype(half), const Val<f32>>);
+    STATIC_REQUIRE(std::same_as<decltype(1 + cast<u8>(x[0])), Val<u8>>);
+    STATIC_REQUIRE(std::same_as<decltype(x[0] + u64{1}), Val<i32>>);
+    STATIC_REQUIRE(std::same_as<decltype(max(half, 1)), Val<f32>>);
+    x[0] = cast<i32>(half);
+  });
+  const ir::Inst& multiply = *find_all(function, Op::mul).at(0);
+  CHECK(function.type(multiply.result()).scalar == Scalar::f32);
+  CHECK(function.bits(multiply.operands[1]) == std::bit_cast<u32>(0.5F));
+}
+
+TEST_CASE("a kernel uses a local constexpr number without capturing it") {
+  constexpr int three = 3;
+  const auto uses = kernel("uses", [](InOut<i32> x) {
+    Var<i32> sum = three;
+    sum += three;
+    x[three] = sum * three + Val<i32>(three);
+  });
+  const auto x = cpu().upload(std::vector{0, 0, 0, 0});
+  uses.launch(cpu(), Grid{1, 1}, x);
+  CHECK(x.read() == std::vector{0, 0, 0, 21});
+}
+
+TEST_CASE("only integers of up to 32 bits widen, and only to an Index") {
+  STATIC_REQUIRE(std::same_as<decltype(unit_pos() + cast<u32>(1)), Val<Index>>);
+  STATIC_REQUIRE(std::same_as<decltype(cast<i8>(1) * unit_pos()), Val<Index>>);
+  STATIC_REQUIRE(std::convertible_to<Val<u32>, Val<i64>>);
+  STATIC_REQUIRE(!std::convertible_to<Val<u64>, Val<i64>>);
+  STATIC_REQUIRE(!std::convertible_to<Val<i16>, Val<i32>>);
+  STATIC_REQUIRE(!std::convertible_to<Val<f32>, Val<f64>>);
+  STATIC_REQUIRE(!std::convertible_to<Val<bool>, Val<i64>>);
+  STATIC_REQUIRE(!std::is_constructible_v<bool, Val<bool>>);
+}
+
+TEST_CASE("a host number that the type does not hold is a recording error") {
+  const std::string where = place(1);
+  const Body compares = [](const InOut<i32>& x) { x[0] = cast<i32>(cast<u32>(x[0]) > -1); };
+  CHECK(recording_error(compares) == where + "in kernel 'probe', the number -1 does not fit u32.");
+
+  CHECK_THAT(recording_error([](const InOut<i32>& x) { x[0] = Index{1} << 31; }),
+             says("the number 2147483648 does not fit i32."));
+  CHECK_THAT(recording_error([](const InOut<i32>&) { cast<u8>(1) + 256; }),
+             says("the number 256 does not fit u8."));
+  CHECK_THAT(recording_error([](const InOut<i32>&) { cast<f32>(1) * 1e39; }),
+             says("the number 1e+39 does not fit f32."));
+  CHECK_THAT(recording_error([](const InOut<i32>& x) { x[~u64{0}] = 1; }),
+             says("the number 18446744073709551615 does not fit i64."));
+  CHECK(recording_error([](const InOut<i32>& x) {
+          x[0] = -(Index{1} << 31);
+          cast<u8>(1) + 255;
+        }) == "no error");
+}
+
+TEST_CASE("a Var, an element and a loop index all deduce as a Val") {
+  const auto body = [](const InOut<i32>& x) {
+    Var total = twice(x[0]);
+    STATIC_REQUIRE(std::same_as<decltype(total), Var<i32>>);
+    for (const auto i : range(x[1])) {
+      total = twice(total) + twice(i);
+    }
+    for (const auto i : range(2)) {
+      STATIC_REQUIRE(std::same_as<decltype(twice(i)), Val<Index>>);
+      x[i] = total;
+    }
+  };
+  CHECK(run(body, {5, 2}) == std::vector{42, 42});
+}
+
+TEST_CASE("a named element, or a Val made from a Var, keeps the value that it had") {
+  const auto body = [](const InOut<i32>& x) {
+    const auto element = x[0];
+    Var<i32> variable = 7;
+    const Val<i32> then = variable;
+    x[0] = 50;
+    variable = 60;
+    x[1] = element;
+    x[2] = then;
+    x[3] = x[0];
+  };
+  CHECK(run(body, {1, 2, 3, 4}) == std::vector{50, 1, 7, 50});
+}
+
+TEST_CASE("a load that nothing used is dropped with its check") {
+  const Body body = [](const InOut<i32>& x) {
+    [[maybe_unused]] const auto unused = x[100];
+    x[0] = x[1];
+  };
+  const ir::Function function = record(body);
+  CHECK(find_all(function, Op::load).size() == 1);
+  CHECK(find_all(function, Op::check).size() == 2);
+  CHECK(run(body, {1, 2}) == std::vector{2, 2});
+}
+
+Var<i32> incremented(Var<i32> copy) {
+  copy += 1;
+  return copy;
+}
+
+TEST_CASE("a Var copies like an int, so that no two share storage") {
+  const auto body = [](const InOut<i32>& x) {
+    Var<i32> first = x[0];
+    Var<i32> second = first;
+    Var<i32> third = incremented(first);
+    std::vector<Var<i32>> many(2, first);
+    many.push_back(first);
+    many[1] = second;
+    second += 10;
+    third += 100;
+    many[0] += 1000;
+    first = -first;
+    Index i = 0;
+    for (const Val<i32>& value : {first, second, third, many[0], many[1], many[2]}) {
+      x[i++] = value;
+    }
+  };
+  CHECK(run(body, {1, 0, 0, 0, 0, 0}) == std::vector{-1, 11, 102, 1001, 1, 1});
+}
+
+TEST_CASE("Vars swap in a branch in a loop, and one declared there is reset on every trip") {
+  const auto body = [](const InOut<i32>& x) {
+    Var<i32> a = 1;
+    Var<i32> b = 2;
+    for (const auto i : range(x.size())) {
+      Var<i32> fresh = 100;
+      if_(x[i] == 1, [&] {
+        std::swap(a, b);
+        fresh += 100;
+      });
+      x[i] = fresh + 10 * a + b;
+    }
+  };
+  CHECK(run(body, {1, 0, 1, 1}) == std::vector{221, 121, 212, 221});
+}
+
+TEST_CASE("a dead Var's local is reused for its own type, and a loop index never is") {
+  const ir::Function function = record([](const InOut<i32>& x) {
+    for (int i = 0; i < 3; ++i) {
+      const Var<i32> whole = x[i];
+      const Var<f32> real = cast<f32>(whole);
+      for (const auto k : range(whole)) {
+        x[k] = cast<i32>(real);
+      }
+    }
+  });
+  std::vector<ir::LocalKind> kinds;
+  for (const ir::Inst* declaration : find_all(function, Op::local)) {
+    kinds.push_back(ir::LocalKind(declaration->imm));
+  }
+  CHECK(std::ranges::count(kinds, ir::LocalKind::pooled) == 2);
+  CHECK(std::ranges::count(kinds, ir::LocalKind::restricted) == 3);
+}
+
+TEST_CASE("each operation carries the line that it was written on") {
+  const u32 first = Here::current().line() + 2;
+  const ir::Function function = record([](const InOut<i32>& x) {
+    const auto loaded = x[0];
+    const auto product = loaded * 3;
+    Var<i32> total = abs(product);
+    total -= 4;
+    const auto negated = -total;
+    if_(negated == 1, [] { sync_cube(); });
+    for (const auto i : range(negated)) {
+      x[1] = i;
+      break_(i);
+    }
+    atomic_max(x, 2, total);
+  });
+  const std::vector<std::pair<Op, u32>> lines = {
+      {Op::load, 0},    {Op::check, 0}, {Op::mul, 1},   {Op::abs, 2},
+      {Op::sub, 3},     {Op::neg, 4},   {Op::eq, 5},    {Op::if_, 5},
+      {Op::barrier, 5}, {Op::loop, 6},  {Op::store, 7}, {Op::atomic_max, 10}};
+  for (const auto& [op, line] : lines) {
+    INFO(ir::info(op).name);
+    const Location location = find_all(function, op).at(0)->location;
+    CHECK(location.file == Here::current().file_name());
+    CHECK(location.line == first + line);
+  }
+  CHECK(find_all(function, Op::break_).back()->location.line == first + 8);
+}
+
+TEST_CASE("only a kernel that reads its target is tied to it") {
+  CHECK(record([](const InOut<i32>& x) { x[lane_pos()] = cube_dim(); }).target.empty());
+  CHECK(record([](const InOut<i32>& x) { x[0] = plane_dim(); }).target == "cpu-sse");
+}
+
+}  // namespace
+}  // namespace frontend
