@@ -1,6 +1,7 @@
 """The peers that Kiln is compared with: how each is installed, and its settings."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -69,3 +70,40 @@ CPU_PEERS = (
         tuple({"POCL_WORK_GROUP_METHOD": method} for method in ("loopvec", "cbs")),
     ),
 )
+
+
+# The second tells nvcc that no two buffers overlap, which is true of every case.
+NVCC_SETTINGS: tuple[list[str], ...] = ([], ["--restrict"])
+
+
+@dataclass(frozen=True)
+class Nvcc:
+    """The GPU peer's compiler."""
+
+    path: str
+
+    @staticmethod
+    def find() -> "Nvcc":
+        path = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
+        if path is None:
+            raise BenchError("the GPU peer needs nvcc. Put the CUDA toolkit's bin folder on PATH.")
+        return Nvcc(path)
+
+    def run(self, arguments: list[str]) -> str:
+        done = subprocess.run([self.path, *arguments], capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            raise BenchError(f"nvcc failed: {(done.stdout + done.stderr).strip()}")
+        return done.stdout
+
+    def version(self) -> str:
+        match = re.search(r"V(\d[\d.]*)", self.run(["--version"]))
+        return match[1] if match else "of an unknown version"
+
+    def environments(self, source: Path, target: str, form: str, folder: Path) -> list[Environment]:
+        """Compiles to the form `cubin` or `ptx` under each setting, for the peer to load."""
+        environments = []
+        for number, setting in enumerate(NVCC_SETTINGS):
+            module = str(folder / f"{source.stem}{number}.{form}")
+            self.run([f"--{form}", f"-arch={target}", *setting, str(source), "-o", module])
+            environments.append({"SIMT_MODULE": module})
+        return environments

@@ -33,7 +33,9 @@ def heading(peers: list[str]) -> str:
 
 def row(result: Result) -> str:
     times = [result.kiln_ms, result.unchecked_ms, *result.peer_ms.values()]
-    return line(result.case, (f"{x:.2f}" for x in [*times, result.ratio, result.unchecked_ratio]))
+    ratios = [result.ratio, result.unchecked_ratio]
+    cells = [f"{ms:.{2 if ms >= 1 else 4}f}" for ms in times] + [f"{x:.2f}" for x in ratios]
+    return line(result.case, cells)
 
 
 def summary(results: list[Result]) -> str:

@@ -1,17 +1,21 @@
 #!/usr/bin/env python3
 """Times a benchmark suite on Kiln and on its peers. docs/benchmarks.md has the method."""
 
+from __future__ import annotations
+
 import argparse
 import json
 import os
 import re
 import subprocess
 import sys
+import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import report
-from peers import CPU_PEERS, BenchError, Environment
+from peers import CPU_PEERS, BenchError, Environment, Nvcc
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -39,17 +43,28 @@ class Side:
             raise BenchError(f"{self.name} failed: {cause}")
         return done.stdout.strip()
 
+    def describe(self) -> str:
+        return self.run(["--describe"], {})
+
+    def outcomes(self, case: str) -> list[str]:
+        """Runs the case, which checks its result, under each of the side's settings."""
+        outcomes = []
+        for environment in self.environments:
+            _, outcome, self.device = self.run([case], environment).splitlines()[-1].split("\t")
+            outcomes.append(outcome)
+        return outcomes
+
     def time(self, case: str) -> float:
         """The median in ms, under the best of the side's settings."""
-        times = []
-        for environment in self.environments:
-            _, ms, self.device = self.run([case], environment).splitlines()[-1].split("\t")
-            times.append(float(ms))
-        return min(times)
+        return min(map(float, self.outcomes(case)))
 
 
-def program(name: str) -> str:
-    path = ROOT / "build/bin" / name
+def is_emulator(device: str) -> bool:
+    return "emulator" in device
+
+
+def program(folder: Path, name: str) -> str:
+    path = folder.resolve() / name
     if not path.is_file():
         raise BenchError(f"{path} is missing. `./dev bench` installs what it needs and builds it.")
     return str(path)
@@ -78,32 +93,97 @@ def choose_cases(known: list[str], wanted: str | None) -> list[str]:
     return cases
 
 
-def run_suite(suite: str, device: str, wanted: str | None) -> list[report.Result]:
-    if device != "cpu":
-        raise BenchError(f"{suite} has no peer for the device '{device}'. Use --device cpu.")
+@dataclass
+class Peers:
+    sides: list[Side]
+    # What to print under the table.
+    notes: list[str]
+
+
+def cpu_peers(suite: str, programs: Path) -> Peers:
     threads = share_cores()
-    kiln = Side("Kiln", [program(f"{suite}_kiln"), "--device", device])
-    unchecked = Side("Kiln without checks", [*kiln.command, "--unchecked"])
-    cases = choose_cases(kiln.run(["--list"], {}).split(), wanted)
-    opencl = [program(f"{suite}_opencl")]
-    peers = [
+    opencl = [program(programs, f"{suite}_opencl")]
+    sides = [
         Side(peer.name, opencl, peer.environments(peer.install(ROOT / ".deps"), threads))
         for peer in CPU_PEERS
     ]
-    bandwidth = Side("The bandwidth test", [program("bench_bandwidth")]).run([], {})
+    bandwidth = Side("The bandwidth test", [program(programs, "bench_bandwidth")]).run([], {})
+    return Peers(
+        sides, [f"Processor: {processor()}, {threads} threads", f"Memory limit: {bandwidth}"]
+    )
 
-    print(report.heading([peer.name for peer in peers]), flush=True)
-    results = []
+
+def cuda_peers(suite: str, programs: Path, scratch: Path) -> Peers:
+    side = Side("CUDA C++", [program(programs, f"{suite}_cuda")])
+    device = side.describe()
+    target = device.rpartition(" ")[2]
+    nvcc = Nvcc.find()
+    # A cubin is nvcc's own machine code, and loads even where the driver is a little older.
+    form = "ptx" if is_emulator(device) else "cubin"
+    side.environments = nvcc.environments(ROOT / f"bench/{suite}/{suite}.cu", target, form, scratch)
+    return Peers([side], [f"Compiler: nvcc {nvcc.version()}"])
+
+
+def for_each_case(cases: list[str], action: Callable[[str], None]) -> None:
+    """Goes on past a case that fails, and raises at the end."""
+    failed = []
     for case in cases:
+        try:
+            action(case)
+        except BenchError as error:
+            print(f"{case}: {error}", file=sys.stderr, flush=True)
+            failed.append(case)
+    if failed:
+        raise BenchError(f"{len(failed)} of {len(cases)} cases failed: {', '.join(failed)}.")
+
+
+def check_cases(cases: list[str], sides: list[Side]) -> None:
+    def check(case: str) -> None:
+        for side in sides:
+            side.outcomes(case)
+        print(f"{case}: right on {', '.join(side.name for side in sides)}", flush=True)
+
+    print("The device is an emulator: results are checked at small sizes, and nothing is timed.")
+    for_each_case(cases, check)
+
+
+def time_cases(cases: list[str], kiln: Side, unchecked: Side, peers: Peers) -> list[report.Result]:
+    results = []
+
+    def time(case: str) -> None:
         times = kiln.time(case), unchecked.time(case)
-        results.append(report.Result(case, *times, {peer.name: peer.time(case) for peer in peers}))
+        peer_times = {peer.name: peer.time(case) for peer in peers.sides}
+        results.append(report.Result(case, *times, peer_times))
         print(report.row(results[-1]), flush=True)
-    print(f"\n{report.summary(results)}")
-    print(f"Processor: {processor()}, {threads} threads")
-    print(f"Memory limit: {bandwidth}")
-    for peer in peers:
-        print(f"{peer.name}: {peer.device}")
+
+    print(report.heading([peer.name for peer in peers.sides]), flush=True)
+    for_each_case(cases, time)
+    print("", report.summary(results), *peers.notes, sep="\n")
+    for side in [kiln, *peers.sides]:
+        print(f"{side.name}: {side.device}")
     return results
+
+
+def run_suite(options: argparse.Namespace, scratch: Path) -> None:
+    suite, device, programs = options.suite, options.device, options.programs
+    if device not in ("cpu", "cuda"):
+        raise BenchError(f"{suite} has no peer for the device '{device}'. Use cpu or cuda.")
+    if options.json and not options.json.parent.is_dir():
+        raise BenchError(f"there is no folder {options.json.parent} for the JSON file.")
+    kiln = Side("Kiln", [program(programs, f"{suite}_kiln"), "--device", device])
+    unchecked = Side("Kiln without checks", [*kiln.command, "--unchecked"])
+    cases = choose_cases(kiln.run(["--list"], {}).split(), options.cases)
+    emulated = is_emulator(kiln.describe())
+    if emulated and options.json:
+        raise BenchError("the device is an emulator, which is never timed. Leave out --json.")
+    peers = cpu_peers(suite, programs) if device == "cpu" else cuda_peers(suite, programs, scratch)
+    if emulated:
+        check_cases(cases, [kiln, unchecked, *peers.sides])
+        return
+    results = time_cases(cases, kiln, unchecked, peers)
+    if options.json:
+        rows = report.json_rows(suite, device, results)
+        options.json.write_text(json.dumps(rows, indent=2) + "\n")
 
 
 def main() -> int:
@@ -116,14 +196,16 @@ def main() -> int:
         default=os.environ.get("KILN_DEVICE") or "cpu",
         help="Kiln's device (default: %(default)s)",
     )
-    options = parser.parse_args()
+    parser.add_argument(
+        "--programs",
+        type=Path,
+        default=ROOT / "build/bin",
+        metavar="FOLDER",
+        help="where the sides' programs are (default: build/bin)",
+    )
     try:
-        if options.json and not options.json.parent.is_dir():
-            raise BenchError(f"there is no folder {options.json.parent} for the JSON file.")
-        results = run_suite(options.suite, options.device, options.cases)
-        if options.json:
-            rows = report.json_rows(options.suite, options.device, results)
-            options.json.write_text(json.dumps(rows, indent=2) + "\n")
+        with tempfile.TemporaryDirectory() as scratch:
+            run_suite(parser.parse_args(), Path(scratch))
     except (BenchError, OSError) as error:
         print(f"bench: {error}", file=sys.stderr)
         return 1

@@ -10,6 +10,7 @@ declare -A packages=(
   [test]="clang-22 clang-tidy-22 clang-tools-22 python3 python3-numpy"
   [lint]="clang-format-22 clang-tidy-22 clang-tools-22 shellcheck git"
   [bench]="opencl-headers ocl-icd-opencl-dev python3"
+  [bundle]="binutils libvulkan1 patchelf python3"
   [venv]="python3 python3-venv ca-certificates"
 )
 

@@ -11,10 +11,12 @@ namespace bench {
 int run_cases(const Runner& runner, int argc, char** argv) try {
   std::vector<std::string> names = case_names();
   bool list = false;
+  bool describe = false;
   double seconds = 0.5;
   CLI::App app(runner.description);
   app.add_option("cases", names, "The cases to run; all by default")->check(CLI::IsMember(names));
   app.add_flag("--list", list, "Print the cases' names and stop");
+  app.add_flag("--describe", describe, "Print the device and stop");
   app.add_option("--seconds", seconds, "Time each case for at least this long")
       ->check(CLI::NonNegativeNumber)
       ->capture_default_str();
@@ -32,11 +34,18 @@ int run_cases(const Runner& runner, int argc, char** argv) try {
     return 0;
   }
   const std::string device = runner.device();
+  if (describe) {
+    fmt::print("{}\n", device);
+    return 0;
+  }
+  const bool emulated = device.find("emulator") != std::string::npos;
   for (const std::string& name : names) {
-    const Case work = make_case(name, Size::full);
+    const Case work = make_case(name, emulated ? Size::small : Size::full);
     const std::unique_ptr<Side> side = runner.make_side(work);
     run_and_check(*side, work);
-    fmt::print("{}\t{:.6g}\t{}\n", name, median_ms([&] { side->run(); }, seconds), device);
+    const std::string outcome =
+        emulated ? "right" : fmt::format("{:.6g}", median_ms([&] { side->run(); }, seconds));
+    fmt::print("{}\t{}\t{}\n", name, outcome, device);
     std::fflush(stdout);
   }
   return 0;

@@ -19,13 +19,14 @@ struct Option {
 struct Runner {
   std::string description;
   std::vector<Option> options;
-  /// The device's name, asked for once the options are set.
+  /// The device in a few words, asked for once the options are set. An emulator says "emulator".
   std::function<std::string()> device;
   std::function<std::unique_ptr<Side>(const Case&)> make_side;
 };
 
 /// Checks and times the cases that the command line names, and returns the exit status.
 /// Prints a line for each: its name, the median in ms and the device, with tabs between.
+/// An emulator is never timed: it runs the small sizes, and "right" stands for the median.
 int run_cases(const Runner& runner, int argc, char** argv);
 
 }  // namespace bench

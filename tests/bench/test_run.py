@@ -1,5 +1,7 @@
 """Tests of the benchmark driver that time nothing."""
 
+import contextlib
+import io
 import os
 import sys
 import tempfile
@@ -9,7 +11,7 @@ from unittest import mock
 
 import report
 from peers import CPU_PEERS, BenchError
-from run import Side, choose_cases
+from run import Peers, Side, choose_cases, time_cases
 
 RESULTS = [
     report.Result("first", 1.0, 0.5, {"slow": 20.0, "fast": 8.0}),
@@ -37,9 +39,24 @@ class DriverTest(unittest.TestCase):
         code = "import os; print('case', os.environ['VALUE'], 'device', sep='\\t')"
         self.assertEqual(side_running(code, "30", "4", "10").time("case"), 4.0)
 
-    def test_a_side_that_fails_stops_the_suite_with_its_message(self) -> None:
+    def test_a_side_that_fails_is_an_error_with_its_message(self) -> None:
         with self.assertRaisesRegex(BenchError, "Peer failed: wrong result"):
             side_running("raise SystemExit('wrong result')", "").time("case")
+
+    def test_a_case_that_fails_does_not_stop_the_others(self) -> None:
+        code = (
+            "import sys; assert sys.argv[1] != 'a', 'wrong'; print('b', 0.0625, 'gpu', sep='\\t')"
+        )
+        side = side_running(code, "")
+        with (
+            contextlib.redirect_stdout(io.StringIO()) as table,
+            contextlib.redirect_stderr(io.StringIO()) as errors,
+            self.assertRaisesRegex(BenchError, "1 of 2 cases failed: a"),
+        ):
+            time_cases(["a", "b"], side, side, Peers([side], []))
+        self.assertRegex(table.getvalue(), r"\| b +\| +0.0625 \|")
+        self.assertNotIn("mean", table.getvalue())
+        self.assertRegex(errors.getvalue(), "(?s)a: Peer failed: .*wrong")
 
     def test_an_unknown_case_is_refused(self) -> None:
         with self.assertRaisesRegex(BenchError, "no case 'c'. The cases are a, b"):
