@@ -1,7 +1,7 @@
 # Defines kiln_llvm: LLVM and lld's ELF driver as static archives, with only the targets in use.
 
 set(KILN_LLVM_VERSION 22)
-set(KILN_LLVM_TARGETS X86 NVPTX)
+set(KILN_LLVM_TARGETS X86 NVPTX AMDGPU)
 
 # LLVM's package takes only an exact major.minor version.
 find_package(LLVM ${KILN_LLVM_VERSION}.1 CONFIG QUIET HINTS /usr/lib/llvm-${KILN_LLVM_VERSION})

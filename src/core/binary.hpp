@@ -34,7 +34,9 @@ inline constexpr i64 max_buffer_bytes = i64{1} << 48;
 struct FaultRecord {
   u64 tag = 0;
   /// Indexes `Binary::fault_sites`.
-  u64 site = 0;
+  u32 site = 0;
+  /// Units race for this instead of `tag` where 64-bit atomics may be missing.
+  u32 claim = 0;
   i64 index = 0;
   i64 size = 0;
   i64 cube = 0;
@@ -65,17 +67,28 @@ struct Binary {
   std::string kernel_name;
   /// The entry point's symbol.
   std::string entry;
-  /// PTX text, or an ELF shared object.
+  /// PTX text, an ELF shared object, or a SPIR-V module.
   std::string code;
   std::vector<BinaryParameter> parameters;
-  /// Units in a cube. Cubes are launched flattened.
+  /// Units in a cube, with any padding that the launch must add. Cubes are launched flattened.
   u32 cube_dim = 1;
   /// Shared memory that the launch must supply; 0 where the code declares its own.
   u64 shared_bytes = 0;
   /// CPU only: memory for each worker, for local arrays and values that cross a barrier.
   u64 scratch_bytes = 0;
+  /// SPIR-V only: the launch words that it reads, in the order in which it takes them.
+  std::vector<u32> words_read;
   std::vector<FaultSite> fault_sites;
 };
+
+/// A SPIR-V Binary takes up to this many words as push constants, which every device allows. If it
+/// reads more, the last push constant is the address of the rest.
+inline constexpr size_t max_pushed_words = 16;
+
+/// How many of the words that it reads are push constants themselves.
+inline size_t pushed_word_count(size_t words_read) {
+  return words_read <= max_pushed_words ? words_read : max_pushed_words - 1;
+}
 
 /// A CPU Binary's entry: runs the cubes from `first` up to `end`, in flattened order.
 /// `shared` and `scratch` are aligned to `cpu_memory_alignment`.

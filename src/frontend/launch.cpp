@@ -10,8 +10,8 @@
 namespace kiln::detail {
 namespace {
 
-/// Scalars and buffers that a launch passes. As words they fit the 4096 bytes that CUDA allows.
-constexpr size_t max_passed = 192;
+/// Scalars and buffers that a launch passes. Each buffer takes a second word.
+constexpr size_t max_passed = max_launch_words - word_first_argument - max_parameters;
 
 constexpr Index small_limit = Index{1} << 31;
 

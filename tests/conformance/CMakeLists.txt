@@ -15,6 +15,12 @@ foreach(isa avx512 avx2 sse)
   kiln_conformance(cpu-${isa} KILN_DEVICE=cpu KILN_CPU_ISA=${isa})
 endforeach()
 
+foreach(architecture sm_80 sm_90a)
+  string(REGEX REPLACE "a$" "" chip ${architecture})
+  kiln_conformance(emulated-${architecture} KILN_DEVICE=cuda KILN_EMULATOR_ARCH=${chip}
+                   LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda_emulator>)
+endforeach()
+
 # The suite runs on the CPU once more, and each kernel that it launches is assembled for NVIDIA too.
 find_program(KILN_PTXAS ptxas PATHS /usr/local/cuda/bin)
 if(KILN_PTXAS)

@@ -9,13 +9,47 @@
 namespace kiln {
 
 /// The kind of code that a target takes.
-enum class Backend : u8 { cpu, ptx };
+enum class Backend : u8 { cpu, ptx, amdgpu, spirv };
+
+/// What a target may lack. Only Vulkan targets lack any of these.
+enum class Feature : u8 {
+  // A kernel that needs one of these is refused, by its name, where it is lacking.
+
+  /// i8 and u8, and buffers of bool.
+  int8,
+  /// i16 and u16.
+  int16,
+  float64,
+  /// Atomics on 64-bit integers in a buffer.
+  int64_atomics,
+  /// The same in a shared array.
+  int64_shared_atomics,
+  plane_ops,
+
+  // These are rules that a target promises to keep. Where it does not, a kernel still runs.
+
+  /// Subnormal numbers are not flushed to zero.
+  f32_subnormals,
+  f64_subnormals,
+  /// Sums, products and casts round to nearest even, and not just to either neighbour.
+  nearest_rounding,
+  /// NaN, infinities and the sign of zero are kept.
+  special_values,
+  /// `fma` rounds once.
+  fused_fma,
+  /// Division and `sqrt` are correctly rounded, and not just within a few ulp.
+  exact_division,
+  /// The units of a plane come together again after a branch that parted them.
+  plane_reconvergence,
+};
 
 /// What the compiler knows of a device. It is plain data, so any machine compiles for any target.
 struct Target {
-  /// `cpu` (this machine's), `cpu-avx512`, `cpu-avx2`, `cpu-sse`, `sm_80`, `sm_90a` and so on.
+  /// `cpu` (this machine's), `cpu-avx2`, `sm_80`, `sm_90a`, `gfx942`, `vulkan1.3` and so on.
   /// Throws UsageError, with the list of targets, for any other name.
   static Target named(std::string_view name);
+
+  bool has(Feature feature) const { return (lacking >> unsigned(feature) & 1) == 0; }
 
   std::string name;
   Backend backend = Backend::cpu;
@@ -29,8 +63,10 @@ struct Target {
   u64 max_shared_bytes = 0;
   /// Bytes of local arrays for each unit.
   u64 max_local_bytes = 0;
-  /// Whether `fma` is one instruction. It is exact either way.
+  /// Whether `fma` is one instruction.
   bool fast_fma = false;
+  /// A bit for each Feature that it lacks.
+  u64 lacking = 0;
 };
 
 }  // namespace kiln

@@ -64,9 +64,17 @@ class PtxEmitter : public LlvmEmitter {
     }
   }
 
+  bool is_shared_array(const Inst& inst) const {
+    return inst.op == Op::array && kernel_.type(inst.result()).space == ir::Space::shared;
+  }
+
   void declare_shared(Binary& binary) {
     const u64 bytes = ir::placed_bytes(kernel_, ir::Space::shared);
     const bool is_dynamic = bytes > max_static_shared_bytes;
+    if (std::ranges::none_of(kernel_.body.insts,
+                             [&](const Inst& inst) { return is_shared_array(inst); })) {
+      return;
+    }
     binary.shared_bytes = is_dynamic ? bytes : 0;
     llvm::Type* type =
         llvm::ArrayType::get(b_.getInt8Ty(), is_dynamic ? 0 : std::max<u64>(bytes, 1));
@@ -134,7 +142,7 @@ class PtxEmitter : public LlvmEmitter {
   }
 
   Value* array(const Inst& inst) {
-    if (kernel_.type(inst.result()).space == ir::Space::shared) {
+    if (is_shared_array(inst)) {
       return b_.CreateConstGEP1_64(b_.getInt8Ty(), shared_, inst.offset);
     }
     llvm::AllocaInst* memory =

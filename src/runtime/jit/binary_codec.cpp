@@ -77,6 +77,10 @@ void transfer(Stream& stream, AnyBinary& binary) {
     stream.number(parameter.reads);
     stream.number(parameter.writes);
   }
+  stream.length(binary.words_read);
+  for (auto& word : binary.words_read) {
+    stream.number(word);
+  }
   stream.length(binary.fault_sites);
   for (auto& site : binary.fault_sites) {
     stream.text(site.location.file);

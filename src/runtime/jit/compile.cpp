@@ -19,10 +19,10 @@ namespace {
 /// The IR's text has its source lines, its cube shape and the facts of the launch.
 std::string cache_key(const ir::Function& function, const Target& target,
                       const CompileOptions& options) {
-  return DiskCache::key_for(format("{} {} {} {} {} {} {} {}\n{}", build_id(), options.optimize,
+  return DiskCache::key_for(format("{} {} {} {} {} {} {} {} {}\n{}", build_id(), options.optimize,
                                    target.name, target.plane_dim, target.max_cube_dim,
                                    target.max_shared_bytes, target.max_local_bytes, target.fast_fma,
-                                   ir::print(function)));
+                                   target.lacking, ir::print(function)));
 }
 
 }  // namespace
