@@ -32,6 +32,7 @@ target_compile_options(simt_runner PRIVATE -O0)
 
 kiln_benchmark(simt_kiln simt/kiln_main.cpp simt_runner simt_kiln_side kiln_private)
 kiln_benchmark(simt_cuda simt/cuda_main.cpp simt_runner kiln kiln_private)
+kiln_benchmark(simt_glsl simt/glsl_main.cpp simt_runner kiln kiln_private kiln_volk)
 
 if(OpenCL_FOUND AND KILN_OPENCL_HPP)
   kiln_benchmark(simt_opencl simt/opencl_main.cpp simt_runner OpenCL::OpenCL)

@@ -107,3 +107,34 @@ class Nvcc:
             self.run([f"--{form}", f"-arch={target}", *setting, str(source), "-o", module])
             environments.append({"SIMT_MODULE": module})
         return environments
+
+
+@dataclass(frozen=True)
+class Glslang:
+    """The Vulkan peer's compiler."""
+
+    path: str
+
+    @staticmethod
+    def find() -> "Glslang":
+        path = shutil.which("glslangValidator")
+        if path is None:
+            raise BenchError("the Vulkan peer needs glslangValidator. Install glslang-tools.")
+        return Glslang(path)
+
+    def run(self, arguments: list[str]) -> str:
+        done = subprocess.run([self.path, *arguments], capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            raise BenchError(f"glslang failed: {(done.stdout + done.stderr).strip()}")
+        return done.stdout
+
+    def version(self) -> str:
+        return self.run(["--version"]).splitlines()[0].rpartition(":")[2]
+
+    def environment(self, source: Path, cases: list[str], index: str, folder: Path) -> Environment:
+        """Compiles each case with this type for its positions, for the peer to load."""
+        folder.mkdir()
+        for case in cases:
+            options = ["--target-env", "vulkan1.2", f"-D{case}", f"-DINDEX={index}"]
+            self.run([*options, str(source), "-o", str(folder / f"{case}.spv")])
+        return {"SIMT_MODULES": str(folder)}

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import report
-from peers import CPU_PEERS, BenchError, Environment, Nvcc
+from peers import CPU_PEERS, BenchError, Environment, Glslang, Nvcc
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -124,6 +124,21 @@ def cuda_peers(suite: str, programs: Path, scratch: Path) -> Peers:
     return Peers([side], [f"Compiler: nvcc {nvcc.version()}"])
 
 
+def vulkan_peers(suite: str, programs: Path, cases: list[str], scratch: Path) -> Peers:
+    glslang = Glslang.find()
+    source = ROOT / f"bench/{suite}/{suite}.comp"
+    # Kiln's positions are 64 bits wide. Most GLSL has 32.
+    sides = [
+        Side(
+            f"GLSL {name}",
+            [program(programs, f"{suite}_glsl")],
+            [glslang.environment(source, cases, index, scratch / name)],
+        )
+        for name, index in (("i64", "int64_t"), ("i32", "int"))
+    ]
+    return Peers(sides, [f"Compiler: glslang {glslang.version()}", f"Processor: {processor()}"])
+
+
 def for_each_case(cases: list[str], action: Callable[[str], None]) -> None:
     """Goes on past a case that fails, and raises at the end."""
     failed = []
@@ -166,8 +181,8 @@ def time_cases(cases: list[str], kiln: Side, unchecked: Side, peers: Peers) -> l
 
 def run_suite(options: argparse.Namespace, scratch: Path) -> None:
     suite, device, programs = options.suite, options.device, options.programs
-    if device not in ("cpu", "cuda"):
-        raise BenchError(f"{suite} has no peer for the device '{device}'. Use cpu or cuda.")
+    if device not in ("cpu", "cuda", "vulkan"):
+        raise BenchError(f"{suite} has no peer for the device '{device}'. Use cpu, cuda or vulkan.")
     if options.json and not options.json.parent.is_dir():
         raise BenchError(f"there is no folder {options.json.parent} for the JSON file.")
     kiln = Side("Kiln", [program(programs, f"{suite}_kiln"), "--device", device])
@@ -176,7 +191,11 @@ def run_suite(options: argparse.Namespace, scratch: Path) -> None:
     emulated = is_emulator(kiln.describe())
     if emulated and options.json:
         raise BenchError("the device is an emulator, which is never timed. Leave out --json.")
-    peers = cpu_peers(suite, programs) if device == "cpu" else cuda_peers(suite, programs, scratch)
+    peers = {
+        "cpu": lambda: cpu_peers(suite, programs),
+        "cuda": lambda: cuda_peers(suite, programs, scratch),
+        "vulkan": lambda: vulkan_peers(suite, programs, cases, scratch),
+    }[device]()
     if emulated:
         check_cases(cases, [kiln, unchecked, *peers.sides])
         return

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The GPU bundle's `run`: the tests and benchmarks on the device `cuda`, into one report.
+# The GPU bundle's `run`: the tests and benchmarks on each kind of GPU, into one report.
 # It is shell because the machine may have no Python.
 set -uo pipefail
 
@@ -20,7 +20,7 @@ Usage: run [OPTIONS]
   --jobs N              how many tests run at once ($jobs)
   --limit SECONDS       for the whole run; the tests get three fifths of it ($limit)
   --step-limit SECONDS  for each test ($step_limit)
-  --emulator            use the stand-in driver instead of a GPU, and time nothing
+  --emulator            use the stand-in driver and software devices, and time nothing
 END
 }
 
@@ -58,7 +58,7 @@ parse_options() {
 record() {
   local time=${3:+$3 s}
   ! $emulated || time=
-  printf '%-7s  %-40s %6s  %s\n' "$2" "$1" "$time" "$4" | sed 's/ *$//' | tee "$work/$1.result"
+  printf '%-7s  %-48s %6s  %s\n' "$2" "$1" "$time" "$4" | sed 's/ *$//' | tee "$work/$1.result"
 }
 
 # step NAME SECONDS COMMAND...: runs for at most that long, and not beyond $deadline.
@@ -109,28 +109,37 @@ each_file() {
   done
 }
 
+# run_tests DEVICE OPT...
 run_tests() {
   local opt
-  each_file runtime test_runtime '~[cpu]~[.]'
-  in_parallel runtime.exit_with_work "$bin/runtime_exit_with_work"
-  in_parallel math "$bin/test_math" -# --warn NoTests '[#on_device]'
-  in_parallel simt_ports "$bin/test_bench"
-  for opt in 1 0; do
-    each_file conformance.opt$opt test_conformance '~[.]' KILN_OPT=$opt KILN_RERECORD=1 KILN_VERIFY=1
+  export KILN_DEVICE=$1
+  each_file "$1.runtime" test_runtime '~[cpu]~[.]'
+  in_parallel "$1.runtime.exit_with_work" "$bin/runtime_exit_with_work"
+  in_parallel "$1.math" "$bin/test_math" -# --warn NoTests '[#on_device]'
+  in_parallel "$1.simt_ports" "$bin/test_bench"
+  for opt in "${@:2}"; do
+    each_file "$1.conformance.opt$opt" test_conformance '~[.]' \
+      KILN_OPT="$opt" KILN_RERECORD=1 KILN_VERIFY=1
   done
-  wait
 }
 
+# run_benchmarks DEVICE PEER_COMPILER
 run_benchmarks() {
-  is_wanted bench.simt || return 0
-  if ! command -v nvcc >/dev/null; then
-    record bench.simt SKIPPED "" "no nvcc on PATH or in /usr/local/cuda/bin, so no peer"
+  local name=$1.bench.simt
+  is_wanted "$name" || return 0
+  if ! command -v "$2" >/dev/null; then
+    record "$name" SKIPPED "" "no $2 on PATH, so no peer"
   elif ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 9))' 2>/dev/null; then
-    record bench.simt SKIPPED "" "no python3 of version 3.9 or later"
+    record "$name" SKIPPED "" "no python3 of version 3.9 or later"
   else
-    step bench.simt "$limit" \
-      python3 -B "$here/bench/run.py" simt --device cuda --programs "$bin"
+    step "$name" "$limit" python3 -B "$here/bench/run.py" simt --device "$1" --programs "$bin"
   fi
+}
+
+has_device() {
+  local line
+  line=$(grep -E "^$1(:0)? " <<<"$devices")
+  [[ -n $line && $line != *" missing: "* ]] && { $emulated || [[ $line != *"not a GPU"* ]]; }
 }
 
 ask_driver() { timeout --kill-after=1 10 nvidia-smi --format=csv,noheader --query-gpu="$1" 2>&1; }
@@ -173,7 +182,7 @@ write_report() {
   (cd "$work" && grep -aos 'SKIPPED: .*' -- *.log | sed 's/\.log:/: /')
   for result in "$work"/*.result; do
     name=$(basename "$result" .result)
-    if [[ -f $work/$name.log && ($(<"$result") == FAILED* || $name == bench.*) ]]; then
+    if [[ -f $work/$name.log && ($(<"$result") == FAILED* || $name == *.bench.*) ]]; then
       printf '\n== Output of %s\n' "$name"
       excerpt "$work/$name.log"
     fi
@@ -188,7 +197,7 @@ ulimit -c 0
 PATH=$PATH:/usr/local/cuda/bin
 unset KILN_OPT KILN_RERECORD KILN_VERIFY
 # Everything is compiled afresh, and nothing is left in the home folder.
-export KILN_DEVICE=cuda KILN_CACHE_SIZE=0 CUDA_CACHE_DISABLE=1
+export KILN_CACHE_SIZE=0 CUDA_CACHE_DISABLE=1
 
 devices=$(timeout --kill-after=5 60 "$bin/kiln" devices 2>&1)
 emulated=false
@@ -198,14 +207,18 @@ printf '%s\n\n' "$machine"
 # In that mode a second process cannot open the GPU.
 [[ $machine != *Exclusive_Process* ]] || jobs=1
 
-if grep -E '^cuda(:0)? ' <<<"$devices" | grep -qv ' missing: '; then
+if has_device cuda || has_device hip || has_device vulkan; then
   deadline=$((limit * 3 / 5))
-  run_tests
+  ! has_device cuda || run_tests cuda 1 0
+  ! has_device hip || run_tests hip 1 0
+  ! has_device vulkan || run_tests vulkan 1
+  wait
   deadline=$limit
-  run_benchmarks
+  ! has_device cuda || run_benchmarks cuda nvcc
+  $emulated || ! has_device vulkan || run_benchmarks vulkan glslangValidator
   compgen -G "$work/*.result" >/dev/null || record steps FAILED "" "no step matches '$only'"
 else
-  record device FAILED "" "Kiln did not start, or has no device 'cuda', so nothing ran"
+  record device FAILED "" "Kiln did not start, or finds no GPU, so nothing ran"
 fi
 
 write_report >"$report"

@@ -6,10 +6,12 @@ venv=$deps/lint
 
 declare -A packages=(
   [build]="g++ cmake ninja-build ccache llvm-22-dev liblld-22-dev lld-22 zlib1g-dev libzstd-dev
-           libxml2-dev libz3-dev libspdlog-dev libfmt-dev libcli11-dev libxxhash-dev catch2"
-  [test]="clang-22 clang-tidy-22 clang-tools-22 python3 python3-numpy"
+           libxml2-dev libz3-dev libspdlog-dev libfmt-dev libcli11-dev libxxhash-dev catch2
+           spirv-headers spirv-tools libvulkan-dev libvulkan-volk-dev"
+  [test]="clang-22 clang-tidy-22 clang-tools-22 python3 python3-numpy libvulkan1
+          mesa-vulkan-drivers"
   [lint]="clang-format-22 clang-tidy-22 clang-tools-22 shellcheck git"
-  [bench]="opencl-headers ocl-icd-opencl-dev python3"
+  [bench]="opencl-headers ocl-icd-opencl-dev python3 glslang-tools libvulkan1"
   [bundle]="binutils libvulkan1 patchelf python3"
   [venv]="python3 python3-venv ca-certificates"
 )
@@ -84,6 +86,25 @@ install_venv() {
 }
 
 install_python_tools() { install_venv "$venv" "$root/scripts/requirements-lint.txt"; }
+
+# Debian's lavapipe cuts loops short, and its validation layer does not follow timeline semaphores.
+# scripts/on_lavapipe.sh runs a command on these.
+install_lavapipe() {
+  local prefix=$deps/vulkan tool layer=libVkLayer_khronos_validation.so
+  [[ ! -f $prefix/layer/validation.json ]] || return 0
+  tool=$(command -v micromamba mamba conda | head -n 1) || true
+  [[ -n $tool ]] || return 0
+  say "installing lavapipe and the Khronos validation layer into $prefix"
+  if ! "$tool" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+    'mesa-lavapipe=26.2' 'vulkan-validation-layers=1.4.341' >&2; then
+    say "$tool could not install them."
+    return
+  fi
+  # With a bare name in the manifest, the system's own layer would be loaded.
+  mkdir -p "$prefix/layer"
+  sed "s|\"$layer|\"$prefix/lib/$layer|" "$prefix"/share/vulkan/explicit_layer.d/*validation.json \
+    >"$prefix/layer/validation.json"
+}
 
 have_cuda_tools() { command -v ptxas >/dev/null && command -v nvcc >/dev/null; }
 

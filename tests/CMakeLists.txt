@@ -21,10 +21,17 @@ function(kiln_skipped_test name reason)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
+find_program(KILN_PYTHON python3 REQUIRED)
+set(KILN_ON_LAVAPIPE ${PROJECT_SOURCE_DIR}/scripts/on_lavapipe.sh)
+set(KILN_LAYER_COMPLAINT "the validation layer says|Validation (Error|Warning)")
+
+add_subdirectory(bundle)
 add_subdirectory(cli)
 add_subdirectory(compile_errors)
 add_subdirectory(conformance)
 add_subdirectory(emulator)
+add_subdirectory(frontend)
+add_subdirectory(hip)
 
 kiln_test_program(ir)
 target_compile_definitions(test_ir PRIVATE KIR_FILES="${CMAKE_CURRENT_SOURCE_DIR}/ir/files")
@@ -42,4 +49,4 @@ add_test(NAME bench.driver
          COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_SOURCE_DIR}/bench
                  ${KILN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/bench/test_run.py)
 add_subdirectory(runtime)
-add_subdirectory(frontend)
+add_subdirectory(vulkan)

@@ -16,13 +16,10 @@ namespace {
 using detail::KernelState;
 using detail::ParamKind;
 
-enum class Emit : u8 { ir, passes, opt, llvm, ptx, assembly, binary };
+enum class Emit : u8 { ir, passes, opt, llvm, ptx, spirv, assembly, binary };
 
 Emit read_stage(const std::string& name) {
-  const Words names = {"ir", "passes", "opt", "llvm", "ptx", "asm", "binary"};
-  if (name == "spirv") {
-    fail("--emit spirv: Kiln has no SPIR-V backend. The stages are {}.", join(names, ", "));
-  }
+  const Words names = {"ir", "passes", "opt", "llvm", "ptx", "spirv", "asm", "binary"};
   const auto found = std::ranges::find(names, name);
   if (found == names.end()) {
     fail("unknown stage '{}'. The stages are {}.", name, join(names, ", "));
@@ -30,13 +27,14 @@ Emit read_stage(const std::string& name) {
   return Emit(found - names.begin());
 }
 
-Target choose_target(const std::optional<std::string>& name, Emit stage) {
-  Target target = Target::named(name.value_or(stage == Emit::ptx ? "sm_80" : "cpu"));
-  if (stage == Emit::ptx && target.backend != Backend::ptx) {
-    fail("--emit ptx needs an NVIDIA target such as sm_80, and '{}' is not one. Use --emit asm.",
-         *name);
-  }
-  return target;
+const char* usual_target(Emit stage) {
+  return stage == Emit::ptx ? "sm_80" : stage == Emit::spirv ? "vulkan1.3" : "cpu";
+}
+
+bool has_stage(const Target& target, Emit stage) {
+  return stage == Emit::ptx     ? target.backend == Backend::ptx
+         : stage == Emit::spirv ? target.backend == Backend::spirv
+                                : stage != Emit::llvm || target.backend != Backend::spirv;
 }
 
 /// What a launch would have told the recording about each argument.
@@ -171,6 +169,7 @@ std::string emit(ir::Function function, const Target& target, Emit stage) {
     case Emit::llvm:
       return stage_text(std::move(function), target, jit::Stage::llvm);
     case Emit::ptx:
+    case Emit::spirv:
     case Emit::assembly:
       return stage_text(std::move(function), target, jit::Stage::assembly);
     case Emit::binary:
@@ -184,7 +183,11 @@ std::string emit(ir::Function function, const Target& target, Emit stage) {
 void dump(const KernelChoice& choice, const DumpOptions& options) {
   // What can be refused without the source is, since compiling that takes seconds.
   const Emit stage = read_stage(options.stage);
-  Target target = choose_target(options.target, stage);
+  Target target = Target::named(options.target.value_or(usual_target(stage)));
+  if (!has_stage(target, stage)) {
+    fail("--emit {} needs a target such as {}, and '{}' is not one. Use --emit asm.", options.stage,
+         usual_target(stage), *options.target);
+  }
   if (const u32 bytes = options.alignment.value_or(16); !std::has_single_bit(bytes) || bytes > 16) {
     fail("--align takes 1, 2, 4, 8 or 16 bytes, not {}.", bytes);
   }
@@ -198,9 +201,9 @@ void dump(const KernelChoice& choice, const DumpOptions& options) {
     refuse_to_replace(choice.source, options.output);
   } else if (!options.target && !source.recorded()->target.empty()) {
     target = Target::named(source.recorded()->target);
-    if (stage == Emit::ptx && target.backend != Backend::ptx) {
-      fail("{} is IR for {} only, so it has no PTX. Dump it again with --target sm_80.",
-           choice.source, target.name);
+    if (!has_stage(target, stage)) {
+      fail("{} is IR for {} only, so it has no {}. Dump it again with --target {}.", choice.source,
+           target.name, options.stage, usual_target(stage));
     }
   }
   PendingFile(options.output, emit(record(source, choice, options, target), target, stage))

@@ -26,8 +26,9 @@ constexpr const char* dump_examples = R"(Stages:
   opt     the optimised IR
   llvm    LLVM's IR
   ptx     PTX, for sm_80 unless --target says otherwise
-  asm     x86-64 assembly for a CPU target, PTX for an NVIDIA one
-  binary  what the driver loads: a shared object, or PTX
+  spirv   SPIR-V as text, for vulkan1.3 unless --target says otherwise
+  asm     the target's own assembly: x86-64, PTX, AMDGPU or SPIR-V
+  binary  what the driver loads: a shared object, PTX, a code object or SPIR-V
 
 Examples:
   kiln dump saxpy --emit ir
@@ -103,7 +104,8 @@ void add_dump(CLI::App& app, Options& all) {
   add_repeated(command, "--width", all.choice.widths, "[N=]LANES", "The width of Lines<T, N> (4)");
   add_repeated(command, "--const", options.constants, "[N=]VALUE", "The Const at argument N (1)");
   command.add_option("--emit", options.stage, "The stage to show")->type_name("STAGE")->required();
-  add_text(command, "--target", options.target, "T", "cpu, cpu-avx2, sm_80, sm_90a ... (cpu)");
+  add_text(command, "--target", options.target, "T",
+           "cpu, cpu-avx2, sm_80, gfx942, vulkan1.3 ... (cpu)");
   command.add_option("-o,--output", options.output, "Write to a file")->type_name("FILE");
   command.add_option("--align", options.alignment, "How every buffer is aligned (16)")
       ->type_name("BYTES");

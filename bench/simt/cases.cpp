@@ -199,21 +199,22 @@ struct Recipe {
   const char* name;
   Case (*make)(int n);
   int full;
+  int medium;
   int small;
 };
 
 // clang-format off
 constexpr Recipe recipes[] = {
-    {"saxpy",         saxpy,         1 << 24, 1000},
-    {"stencil",       stencil,       4096,    70},
-    {"transpose",     transpose,     4096,    48},
-    {"tree_sum",      tree_sum,      1 << 24, 1000},
-    {"tiled_matmul",  tiled_matmul,  1024,    48},
-    {"mandelbrot",    mandelbrot,    2048,    128},
-    {"black_scholes", black_scholes, 1 << 22, 1000},
-    {"nbody",         nbody,         8192,    512},
-    {"histogram",     histogram,     1 << 24, 150'000},
-    {"row_softmax",   row_softmax,   4096,    300},
+    {"saxpy",         saxpy,         1 << 24, 1 << 22, 1000},
+    {"stencil",       stencil,       4096,    2048,    70},
+    {"transpose",     transpose,     4096,    2048,    48},
+    {"tree_sum",      tree_sum,      1 << 24, 1 << 20, 1000},
+    {"tiled_matmul",  tiled_matmul,  1024,    256,     48},
+    {"mandelbrot",    mandelbrot,    2048,    1024,    128},
+    {"black_scholes", black_scholes, 1 << 22, 1 << 20, 1000},
+    {"nbody",         nbody,         8192,    4096,    512},
+    {"histogram",     histogram,     1 << 24, 1 << 22, 150'000},
+    {"row_softmax",   row_softmax,   4096,    1024,    300},
 };
 // clang-format on
 
@@ -247,7 +248,9 @@ Case make_case(const std::string& name, Size size) {
   if (recipe == std::end(recipes)) {
     throw std::invalid_argument(fmt::format("there is no case '{}'.", name));
   }
-  Case work = recipe->make(size == Size::full ? recipe->full : recipe->small);
+  Case work = recipe->make(size == Size::full     ? recipe->full
+                           : size == Size::medium ? recipe->medium
+                                                  : recipe->small);
   work.name = name;
   return work;
 }

@@ -38,8 +38,9 @@ struct Case {
   std::size_t result_position() const;
 };
 
-/// `small` takes milliseconds, and has ragged edges where the kernel allows them.
-enum class Size { full, small };
+/// `medium` suits a Vulkan device in software. `small` takes milliseconds, and has ragged edges
+/// where the kernel allows them.
+enum class Size { full, medium, small };
 
 std::vector<std::string> case_names();
 

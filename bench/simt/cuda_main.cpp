@@ -19,7 +19,7 @@ using namespace kiln::detail::cuda;
 
 void require(Outcome outcome, std::string_view details = {}) {
   if (outcome.failed()) {
-    throw std::runtime_error(fmt::format("{}. {}", describe(load_api(), outcome), details));
+    throw std::runtime_error(fmt::format("{}. {}", load_api().describe(outcome), details));
   }
 }
 
@@ -31,7 +31,7 @@ Ordinal first_device() {
 
 /// Such as "NVIDIA H100 PCIe, sm_90".
 std::string describe_device() {
-  const Api& api = load_api();
+  const CudaApi& api = load_api();
   std::array<char, 256> model{};
   int major = 0;
   int minor = 0;
@@ -68,7 +68,7 @@ struct Gpu {
 
   static constexpr auto image_advice = "Is nvcc newer than the driver?";
 
-  const Api& api = load_api();
+  const CudaApi& api = load_api();
   /// Kiln waits through events, so its table lacks this.
   Function<StreamHandle> wait{"cuStreamSynchronize"};
   /// Kept, because the driver may load each kernel at its first use.

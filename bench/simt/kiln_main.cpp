@@ -1,19 +1,6 @@
+#include "describe.hpp"
 #include "kiln_side.hpp"
 #include "runner.hpp"
-#include "runtime/device_state.hpp"
-
-namespace {
-
-std::string describe(const kiln::Device& device) {
-  for (const kiln::detail::DeviceStatus& status : kiln::detail::list_devices()) {
-    if (status.name == device.name()) {
-      return status.description;
-    }
-  }
-  throw std::runtime_error("Kiln does not list the device " + device.name() + ".");
-}
-
-}  // namespace
 
 int main(int argc, char** argv) {
   using namespace bench;

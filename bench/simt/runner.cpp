@@ -39,8 +39,11 @@ int run_cases(const Runner& runner, int argc, char** argv) try {
     return 0;
   }
   const bool emulated = device.find("emulator") != std::string::npos;
+  const bool is_software = device.find("software") != std::string::npos;
   for (const std::string& name : names) {
-    const Case work = make_case(name, emulated ? Size::small : Size::full);
+    const Case work = make_case(name, emulated      ? Size::small
+                                      : is_software ? Size::medium
+                                                    : Size::full);
     const std::unique_ptr<Side> side = runner.make_side(work);
     run_and_check(*side, work);
     const std::string outcome =

@@ -1,8 +1,14 @@
 #include "backends/backend.hpp"
 
 #include "ir/reference.hpp"
+#include "kiln/core/error.hpp"
 
 namespace kiln {
+
+void throw_not_lowered(const ir::Inst& inst) {
+  const std::string name(ir::info(inst.op).name);
+  throw CompilerBug(message_at(inst.location, "a bug in Kiln: '" + name + "' was not lowered."));
+}
 
 std::string plain_name(std::string_view name) {
   std::string symbol;

@@ -16,11 +16,34 @@ struct BackendOptions {
   std::function<void(const std::string&)> show_assembly;
 };
 
-/// Both take a kernel after `ir::lower`, and may run passes of their own on it.
+/// Each takes a kernel after `ir::lower`, and may run passes of their own on it.
 Binary compile_for_cpu(ir::Function& kernel, const Target& target, const BackendOptions& options,
                        ir::PassLog& log);
 Binary compile_for_ptx(ir::Function& kernel, const Target& target, const BackendOptions& options,
                        ir::PassLog& log);
+Binary compile_for_amdgpu(ir::Function& kernel, const Target& target, const BackendOptions& options,
+                          ir::PassLog& log);
+Binary compile_for_spirv(ir::Function& kernel, const Target& target, const BackendOptions& options,
+                         ir::PassLog& log);
+
+/// For a switch over ops: those that are lowered before an emitter, or do not work lane by lane.
+// clang-format off
+#define KILN_CASES_NOT_LANEWISE \
+  case Op::rsqrt: case Op::exp: case Op::log: case Op::erf: \
+  case Op::splat: case Op::make_line: case Op::extract: \
+  case Op::unit_pos: case Op::lane_pos: case Op::plane_pos: case Op::cube_pos: \
+  case Op::cube_count: case Op::local: case Op::get: case Op::set: case Op::array: \
+  case Op::length: case Op::slice: case Op::reinterpret: case Op::check: case Op::load: \
+  case Op::store: case Op::atomic_load: case Op::atomic_store: case Op::atomic_add: \
+  case Op::atomic_min: case Op::atomic_max: case Op::atomic_and: case Op::atomic_or: \
+  case Op::atomic_xor: case Op::atomic_exchange: case Op::atomic_compare_exchange: \
+  case Op::barrier: case Op::plane_sum: case Op::plane_min: case Op::plane_max: \
+  case Op::plane_shuffle: case Op::plane_ballot: case Op::plane_any: case Op::plane_all: \
+  case Op::cube_any: case Op::report: case Op::if_: case Op::switch_: case Op::loop: \
+  case Op::yield: case Op::break_: case Op::continue_: case Op::exit
+// clang-format on
+
+[[noreturn]] void throw_not_lowered(const ir::Inst& inst);
 
 /// A Binary with all that does not depend on the backend: names, parameters and fault sites.
 Binary describe_launch(const ir::Function& kernel);

@@ -18,7 +18,7 @@ namespace kiln {
 enum LaunchWord : unsigned {
   /// The address of the FaultRecord. The CPU passes each worker's own beside the words.
   word_fault_record,
-  /// Any number but 0. A fault repeats it, so that the runtime knows which kernel it came from.
+  /// Any number above 1. A fault repeats it, so that the runtime knows which kernel it came from.
   word_fault_tag,
   /// The whole grid, on three axes.
   word_cube_count,
@@ -79,6 +79,8 @@ struct Binary {
   /// SPIR-V only: the launch words that it reads, in the order in which it takes them.
   std::vector<u32> words_read;
   std::vector<FaultSite> fault_sites;
+  /// What a driver kept from loading it, to load it faster next time: Vulkan's pipeline cache.
+  std::string driver_data;
 };
 
 /// A SPIR-V Binary takes up to this many words as push constants, which every device allows. If it

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <limits>
 
 #include "core/format.hpp"
@@ -36,11 +37,29 @@ Target nvidia(const char* name, u64 shared_kib) {
           .fast_fma = true};
 }
 
+/// `cubes * units` must stay below 2^32 on each axis.
+Target amd(const char* name, u32 plane_dim) {
+  return {.name = name,
+          .backend = Backend::amdgpu,
+          .plane_dim = plane_dim,
+          .max_cube_dim = 1024,
+          .max_cubes = {std::numeric_limits<u32>::max() / 1024, 65535, 65535},
+          .max_shared_bytes = 64 * kib,
+          .max_local_bytes = 64 * kib,
+          .fast_fma = true};
+}
+
 /// The CPU targets come first, the widest at the front.
 std::vector<Target> all_targets() {
-  return {cpu("cpu-avx512", 16), cpu("cpu-avx2", 8),    cpu("cpu-sse", 4),   nvidia("sm_75", 64),
-          nvidia("sm_80", 163),  nvidia("sm_86", 99),   nvidia("sm_89", 99), nvidia("sm_90", 227),
-          nvidia("sm_90a", 227), nvidia("sm_100", 227), nvidia("sm_120", 99)};
+  // clang-format off
+  return {cpu("cpu-avx512", 16), cpu("cpu-avx2", 8), cpu("cpu-sse", 4),
+          nvidia("sm_75", 64), nvidia("sm_80", 163), nvidia("sm_86", 99), nvidia("sm_89", 99),
+          nvidia("sm_90", 227), nvidia("sm_90a", 227), nvidia("sm_100", 227), nvidia("sm_120", 99),
+          amd("gfx90a", 64), amd("gfx942", 64), amd("gfx1100", 32), amd("gfx1100-plane64", 64),
+          amd("gfx1200", 32), amd("gfx1200-plane64", 64),
+          vulkan_target(32), vulkan_target(4), vulkan_target(8), vulkan_target(16),
+          vulkan_target(64)};
+  // clang-format on
 }
 
 Target host_target() {
@@ -77,6 +96,28 @@ std::vector<std::string> target_names() {
     names.push_back(target.name);
   }
   return names;
+}
+
+Target vulkan_target(u32 plane_dim) {
+  return {.name = plane_dim == 32 ? "vulkan1.3" : format("vulkan1.3-plane{}", plane_dim),
+          .backend = Backend::spirv,
+          .plane_dim = plane_dim,
+          .max_cube_dim = 1024,
+          .max_cubes = {65535, 65535, 65535},
+          .max_shared_bytes = 32 * kib,
+          .max_local_bytes = 64 * kib,
+          .fast_fma = true,
+          .lacking = bit_of(Feature::f32_subnormals) | bit_of(Feature::f64_subnormals) |
+                     bit_of(Feature::fused_fma) | bit_of(Feature::exact_division) |
+                     bit_of(Feature::plane_reconvergence)};
+}
+
+std::optional<u32> plane_dim_setting() {
+  const std::optional<u64> width = number_setting("KILN_PLANE_DIM", 4, 64);
+  if (width && !std::has_single_bit(*width)) {
+    throw UsageError(format("KILN_PLANE_DIM={} is not a power of two.", *width));
+  }
+  return width;
 }
 
 bool host_runs(const Target& target) {

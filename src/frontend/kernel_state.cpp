@@ -142,7 +142,7 @@ void KernelState::compile(Variant& variant) const {
   if (switch_setting("KILN_RERECORD", false)) {
     variant.recorded_text = ir::print(function);
   }
-  variant.program = variant.device->load(jit::compile(std::move(function), *variant.facts.target));
+  variant.program = jit::load(std::move(function), *variant.facts.target, variant.device->driver());
   variant.ready = true;
 }
 

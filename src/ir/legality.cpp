@@ -93,6 +93,37 @@ class Reach {
   std::map<u64, Units> left_;
 };
 
+void require_features(const Function& kernel, const Target& target, const Inst& inst) {
+  const auto require = [&](Feature feature, std::string_view use) {
+    if (!target.has(feature)) {
+      fail_at(inst.location, format("kernel '{}' uses {}, which this {} device lacks.", kernel.name,
+                                    use, target.name));
+    }
+  };
+  for (const Values* values : {&inst.operands, &inst.results}) {
+    for (const Value value : *values) {
+      const Scalar type = kernel.type(value).scalar;
+      if (bit_width(type) == 8 || bit_width(type) == 16 || type == Scalar::f64) {
+        require(type == Scalar::f64    ? Feature::float64
+                : bit_width(type) == 8 ? Feature::int8
+                                       : Feature::int16,
+                name_of(type));
+      }
+    }
+  }
+  const Type memory = is_access(inst.op) ? kernel.type(inst.operands[0]) : Type(Scalar::u32);
+  if (memory.scalar == Scalar::boolean) {
+    require(Feature::int8, "bool in memory, and so 8-bit integers");
+  }
+  if (has_effect(inst.op, atomic) && bit_width(memory.scalar) == 64) {
+    require(memory.space == Space::shared ? Feature::int64_shared_atomics : Feature::int64_atomics,
+            memory.space == Space::shared ? "64-bit atomics on a shared array" : "64-bit atomics");
+  }
+  if (is_plane_op(inst.op)) {
+    require(Feature::plane_ops, "plane operations");
+  }
+}
+
 }  // namespace
 
 void require_fits(const Function& kernel, const Target& target) {
@@ -115,6 +146,7 @@ void require_fits(const Function& kernel, const Target& target) {
                      "Use the IR from before that, as recorded or optimised.",
                      kernel.name));
     }
+    require_features(kernel, target, inst);
     local_bytes += space == Space::local ? array_bytes(kernel, inst) : 0;
     if (local_bytes > target.max_local_bytes) {
       fail_at(inst.location, format("kernel '{}' needs {} bytes of local arrays, and {} allows {}.",

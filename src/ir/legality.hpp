@@ -7,7 +7,8 @@
 
 namespace kiln::ir {
 
-/// The kernel was recorded for this target or for none, and its cube and local arrays fit.
+/// The kernel was recorded for this target or for none, its cube and local arrays fit, and it uses
+/// no Feature that the target lacks.
 void require_fits(const Function& kernel, const Target& target);
 
 /// Its shared arrays fit. They must have been packed.

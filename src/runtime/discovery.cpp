@@ -24,8 +24,11 @@ struct DeviceKind {
   std::vector<FoundDevice> (*find)();
 };
 
-constexpr std::array<DeviceKind, 2> kinds = {
-    {{"cpu", detail::find_cpu_devices}, {"cuda", detail::find_cuda_devices}}};
+/// After the CPU, in the order in which they are tried as the default.
+constexpr std::array<DeviceKind, 4> kinds = {{{"cpu", detail::find_cpu_devices},
+                                              {"cuda", detail::find_cuda_devices},
+                                              {"hip", detail::find_hip_devices},
+                                              {"vulkan", detail::find_vulkan_devices}}};
 
 class OpenDevices {
  public:
@@ -85,16 +88,14 @@ FoundDevice pick(const DeviceKind& kind, size_t index) {
   return found[index];
 }
 
-/// The real GPUs, the best first.
-std::vector<FoundDevice> default_candidates() {
+/// The real GPUs of one kind, the best first.
+std::vector<FoundDevice> default_candidates(const DeviceKind& kind) {
   std::vector<FoundDevice> candidates;
-  for (const DeviceKind& kind : std::span(kinds).subspan(1)) {
-    try {
-      std::ranges::copy_if(kind.find(), std::back_inserter(candidates),
-                           [](const FoundDevice& found) { return found.open && found.merit > 0; });
-    } catch (const DeviceError& error) {
-      write_log(LogLevel::debug, format("no {} device: {}.", kind.name, error.what()));
-    }
+  try {
+    std::ranges::copy_if(kind.find(), std::back_inserter(candidates),
+                         [](const FoundDevice& found) { return found.open && found.merit > 0; });
+  } catch (const DeviceError& error) {
+    write_log(LogLevel::debug, format("no {} device: {}.", kind.name, error.what()));
   }
   std::ranges::sort(candidates, [](const FoundDevice& a, const FoundDevice& b) {
     return a.merit != b.merit ? a.merit > b.merit : a.name < b.name;
@@ -108,11 +109,13 @@ Device Device::open() {
   if (const auto name = setting("KILN_DEVICE")) {
     return open(*name);
   }
-  for (const FoundDevice& gpu : default_candidates()) {
-    try {
-      return Device(&OpenDevices::instance().open(gpu));
-    } catch (const DeviceError& error) {
-      write_log(LogLevel::warn, format("passing over '{}': {}", gpu.name, error.what()));
+  for (const DeviceKind& kind : std::span(kinds).subspan(1)) {
+    for (const FoundDevice& gpu : default_candidates(kind)) {
+      try {
+        return Device(&OpenDevices::instance().open(gpu));
+      } catch (const DeviceError& error) {
+        write_log(LogLevel::warn, format("passing over '{}': {}", gpu.name, error.what()));
+      }
     }
   }
   return open("cpu");
@@ -123,7 +126,9 @@ Device Device::open(std::string_view name) {
   const auto* kind = std::ranges::find(kinds, name.substr(0, colon), &DeviceKind::name);
   const auto index = parse_index(colon == std::string_view::npos ? "0" : name.substr(colon + 1));
   if (kind == kinds.end() || !index) {
-    throw UsageError(format("unknown device '{}'. The devices are cpu, cuda and cuda:N.", name));
+    throw UsageError(format(
+        "unknown device '{}'. The devices are cpu, cuda, hip and vulkan, with :N for an index.",
+        name));
   }
   FoundDevice found;
   try {

@@ -14,7 +14,8 @@ struct FoundDevice {
   /// and this together.
   std::string description;
   Target target;
-  /// The device with the highest is opened by default. One with 0 has to be named.
+  /// Of the first kind that has any, the device with the highest is opened by default.
+  /// One with 0 has to be named.
   u64 merit = 0;
   /// Empty if it cannot be used.
   std::function<std::unique_ptr<Driver>()> open;
@@ -25,5 +26,7 @@ struct FoundDevice {
 /// The CPU as KILN_CPU_ISA and KILN_CPU_THREADS describe it now.
 std::vector<FoundDevice> find_cpu_devices();
 std::vector<FoundDevice> find_cuda_devices();
+std::vector<FoundDevice> find_hip_devices();
+std::vector<FoundDevice> find_vulkan_devices();
 
 }  // namespace kiln::detail

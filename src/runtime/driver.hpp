@@ -58,6 +58,9 @@ class Program : public std::enable_shared_from_this<Program> {
 
   const Binary& binary() const { return binary_; }
 
+ protected:
+  void keep_driver_data(std::string data) { binary_.driver_data = std::move(data); }
+
  private:
   Binary binary_;
 };

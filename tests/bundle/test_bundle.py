@@ -16,7 +16,8 @@ TOOLS = (
     "bash basename cat dirname env getconf grep head mktemp nproc rm sed tail tee timeout uname wc"
 )
 SYSTEM_LIBRARIES = {"libc", "libm", "libstdc++", "libgcc_s"}
-PLAIN = {"PATH": os.environ["PATH"]}
+PLAIN = {"PATH": os.environ["PATH"], "VK_DRIVER_FILES": "/nonexistent.json"}
+LAVAPIPE = gpu_bundle.ROOT / ".deps/vulkan/share/vulkan/icd.d/lvp_icd.x86_64.json"
 CASES = 10
 
 
@@ -73,8 +74,19 @@ class BundleTest(unittest.TestCase):
         self.assertEqual(status, 0, report)
         self.assertIn("3 passed, 0 failed, 0 skipped, emulated", report)
         self.assertRegex(report, r"cuda:0 .*an emulator for tests")
-        self.assertRegex(report, r"passed +conformance.opt0.parameters\n")
+        self.assertRegex(report, r"passed +cuda.conformance.opt0.parameters\n")
         self.assertNotRegex(report, r"\d m?s\b")
+
+    def test_the_suites_run_on_vulkan_too(self) -> None:
+        if not LAVAPIPE.is_file():
+            print("SKIPPED: the bundle on vulkan: a current lavapipe is not installed")
+            self.skipTest("no lavapipe")
+        options = ["--emulator", "--only", "vulkan.*(tensors|sequences)"]
+        libraries = {"LD_PRELOAD": str(LAVAPIPE.parents[3] / "lib/libstdc++.so.6")}
+        status, report = self.run_script(*options, VK_DRIVER_FILES=str(LAVAPIPE), **libraries)
+        self.assertEqual(status, 0, report)
+        self.assertRegex(report, r"passed +vulkan.conformance.opt1.tensors\n")
+        self.assertRegex(report, r"passed +vulkan.runtime.sequences\n")
 
     def test_the_benchmarks_check_both_sides_on_the_stand_in_and_time_neither(self) -> None:
         if not (shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")):
@@ -99,17 +111,17 @@ class BundleTest(unittest.TestCase):
         options = ["--jobs", "1", "--step-limit", "4", "--only", steps]
         status, report = self.run_script("--emulator", *options)
         self.assertEqual(status, 1)
-        self.assertRegex(report, r"FAILED +runtime.exit_with_work +exit status 3\n")
-        self.assertRegex(report, r"FAILED +math +crashed with SIGSEGV\n")
-        self.assertRegex(report, r"FAILED +simt_ports +stopped at its time limit\n")
-        self.assertRegex(report, r"passed +conformance.opt1.parameters\n")
-        self.assertIn("== Output of runtime.exit_with_work\nwrong answer\n", report)
-        self.assertIn("== Output of math\nlast words\n", report)
+        self.assertRegex(report, r"FAILED +cuda.runtime.exit_with_work +exit status 3\n")
+        self.assertRegex(report, r"FAILED +cuda.math +crashed with SIGSEGV\n")
+        self.assertRegex(report, r"FAILED +cuda.simt_ports +stopped at its time limit\n")
+        self.assertRegex(report, r"passed +cuda.conformance.opt1.parameters\n")
+        self.assertIn("== Output of cuda.runtime.exit_with_work\nwrong answer\n", report)
+        self.assertIn("== Output of cuda.math\nlast words\n", report)
 
     def test_a_step_that_the_overall_limit_leaves_no_time_for_is_a_failure(self) -> None:
         status, report = self.run_script("--emulator", "--limit", "1", "--only", "math")
         self.assertEqual(status, 1)
-        self.assertRegex(report, r"FAILED +math +not started: the run's time was up\n")
+        self.assertRegex(report, r"FAILED +cuda.math +not started: the run's time was up\n")
 
     def test_without_python_the_tests_run_and_the_benchmarks_say_why_not(self) -> None:
         tools = self.folder / "tools"
@@ -121,12 +133,12 @@ class BundleTest(unittest.TestCase):
         status, report = self.run_script(*options, PATH=str(tools))
         self.assertEqual(status, 0, report)
         self.assertIn("1 passed, 0 failed, 1 skipped", report)
-        self.assertRegex(report, r"SKIPPED +bench.simt +no python3")
+        self.assertRegex(report, r"SKIPPED +cuda.bench.simt +no python3")
 
     def test_the_stand_in_is_not_used_unless_asked_for_and_no_gpu_is_a_failure(self) -> None:
         status, report = self.run_script(CUDA_VISIBLE_DEVICES="")
         self.assertEqual(status, 1)
-        self.assertRegex(report, r"FAILED +device +.*no device 'cuda'")
+        self.assertRegex(report, r"FAILED +device +.*finds no GPU")
         self.assertNotIn("emulat", report)
 
 

@@ -28,11 +28,24 @@ TEST_CASE_METHOD(Sandbox, "each stage is shown in its own language", "[dump]") {
   CHECK(saxpy("asm", "sm_90a") == saxpy("ptx", "sm_90a"));
   CHECK(saxpy("binary", "cpu").starts_with("\177ELF"));
   CHECK_THAT(saxpy("binary", "sm_75"), says(".target sm_75"));
+  CHECK_THAT(saxpy("spirv", "vulkan1.3"), says("OpEntryPoint GLCompute"));
+  CHECK(saxpy("binary", "vulkan1.3").starts_with("\x03\x02\x23\x07"));
+  CHECK_THAT(saxpy("llvm", "gfx942"), says("amdgpu_kernel"));
+  CHECK_THAT(saxpy("asm", "gfx1100"), says("s_endpgm"));
+  CHECK(saxpy("binary", "gfx90a").starts_with("\177ELF"));
 }
 
-TEST_CASE_METHOD(Sandbox, "the target is the CPU, or sm_80 for PTX", "[dump]") {
+TEST_CASE_METHOD(Sandbox, "the target is the CPU, sm_80 for PTX, or vulkan1.3 for SPIR-V",
+                 "[dump]") {
   CHECK_THAT(output({"dump", "saxpy", "--emit", "llvm"}), says("x86_64"));
   CHECK_THAT(output({"dump", "saxpy", "--emit", "ptx"}), says(".target sm_80"));
+  CHECK_THAT(output({"dump", "saxpy", "--emit", "spirv"}), says("OpMemoryModel"));
+}
+
+TEST_CASE_METHOD(Sandbox, "--rank gives a tensor its axes", "[dump]") {
+  CHECK_THAT(output(dump_of("count_up", "ir")), says("kernel \"count_up\""));
+  CHECK_THAT(refusal(dump_of("count_up", "ir", {"--rank", "3"})),
+             says("kernels.cpp:") && says("rank 3"));
 }
 
 TEST_CASE_METHOD(Sandbox, "the IR shows a pooled local being reused", "[dump]") {
@@ -117,7 +130,8 @@ TEST_CASE_METHOD(Sandbox, "markers are given, or assumed aloud", "[dump]") {
 }
 
 TEST_CASE_METHOD(Sandbox, "what cannot be emitted is refused by name", "[dump]") {
-  CHECK_THAT(refusal(dump_of("pooled", "spirv")), says("no SPIR-V backend"));
+  CHECK_THAT(refusal(dump_of("pooled", "spirv", {"--target", "sm_80"})), says("such as vulkan1.3"));
+  CHECK_THAT(refusal(dump_of("pooled", "llvm", {"--target", "vulkan1.3"})), says("is not one"));
   CHECK_THAT(refusal(dump_of("pooled", "sass")), says("unknown stage 'sass'") && says("opt, llvm"));
   CHECK_THAT(refusal(dump_of("pooled", "ptx", {"--target", "cpu"})), says("'cpu' is not one"));
   CHECK_THAT(refusal(dump_of("pooled", "asm", {"--target", "sm_1"})),

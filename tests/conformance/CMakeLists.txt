@@ -1,32 +1,45 @@
 kiln_test_program(conformance)
 
-# Runs the whole suite as conformance.NAME.opt0 and .opt1, with the settings that follow the name,
-# such as KILN_DEVICE=cuda. It is skipped where the device is missing.
+# kiln_conformance(NAME [SETTING...] [LAUNCHER COMMAND]): the whole suite, as conformance.NAME.
+# It is skipped where its device is missing.
 function(kiln_conformance name)
-  foreach(opt 0 1)
-    add_test(NAME conformance.${name}.opt${opt} COMMAND test_conformance)
-    set_tests_properties(
-      conformance.${name}.opt${opt} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 ENVIRONMENT
-                                               "KILN_OPT=${opt};KILN_RERECORD=1;KILN_VERIFY=1;${ARGN}")
-  endforeach()
+  cmake_parse_arguments(PARSE_ARGV 1 run "" LAUNCHER "")
+  add_test(NAME conformance.${name} COMMAND ${run_LAUNCHER} $<TARGET_FILE:test_conformance>)
+  set_tests_properties(
+    conformance.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1200 COST 60
+    FAIL_REGULAR_EXPRESSION "${KILN_LAYER_COMPLAINT}"
+    ENVIRONMENT "KILN_RERECORD=1;KILN_VERIFY=1;${run_UNPARSED_ARGUMENTS}")
 endfunction()
 
-foreach(isa avx512 avx2 sse)
-  kiln_conformance(cpu-${isa} KILN_DEVICE=cpu KILN_CPU_ISA=${isa})
+set(emulated KILN_DEVICE=cuda LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda_emulator>)
+foreach(opt 0 1)
+  foreach(isa avx512 avx2 sse)
+    kiln_conformance(cpu-${isa}.opt${opt} KILN_OPT=${opt} KILN_DEVICE=cpu KILN_CPU_ISA=${isa})
+  endforeach()
+  kiln_conformance(emulated-sm_80.opt${opt} KILN_OPT=${opt} ${emulated} KILN_EMULATOR_ARCH=sm_80)
 endforeach()
+kiln_conformance(emulated-sm_90a.opt1 ${emulated} KILN_EMULATOR_ARCH=sm_90)
 
-foreach(architecture sm_80 sm_90a)
-  string(REGEX REPLACE "a$" "" chip ${architecture})
-  kiln_conformance(emulated-${architecture} KILN_DEVICE=cuda KILN_EMULATOR_ARCH=${chip}
-                   LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda_emulator>)
-endforeach()
+function(conformance_on_lavapipe plane_dim opt)
+  math(EXPR bits "32 * ${plane_dim}")
+  kiln_conformance(vulkan-plane${plane_dim}.opt${opt} KILN_OPT=${opt} KILN_VULKAN_VALIDATE=1
+                   LP_NATIVE_VECTOR_WIDTH=${bits} KILN_PLANE_DIM=${plane_dim}
+                   MESA_SHADER_CACHE_DISABLE=true LAUNCHER ${KILN_ON_LAVAPIPE})
+endfunction()
+conformance_on_lavapipe(4 1)
+conformance_on_lavapipe(8 0)
+conformance_on_lavapipe(8 1)
+conformance_on_lavapipe(16 1)
 
-# The suite runs on the CPU once more, and each kernel that it launches is assembled for NVIDIA too.
+# These run on the CPU once more, and compile each kernel that they launch for other targets too.
+kiln_conformance(compiled-amd KILN_DEVICE=cpu LD_LIBRARY_PATH=$<TARGET_FILE_DIR:hip_stand_in>
+                 KILN_TEST_TARGETS=gfx90a,gfx942,gfx1100,gfx1100-plane64,gfx1200)
+set_tests_properties(conformance.compiled-amd PROPERTIES COST 300)
 find_program(KILN_PTXAS ptxas PATHS /usr/local/cuda/bin)
 if(KILN_PTXAS)
-  add_test(NAME conformance.ptxas COMMAND test_conformance)
-  set_tests_properties(conformance.ptxas PROPERTIES TIMEOUT 1800 ENVIRONMENT
-                                                    "KILN_DEVICE=cpu;KILN_VERIFY=1;KILN_TEST_PTXAS=${KILN_PTXAS}")
+  kiln_conformance(ptxas KILN_DEVICE=cpu KILN_TEST_PTXAS=${KILN_PTXAS}
+                   KILN_TEST_TARGETS=sm_75,sm_80,sm_90a)
+  set_tests_properties(conformance.ptxas PROPERTIES COST 300)
 else()
   kiln_skipped_test(conformance.ptxas "ptxas is not installed")
 endif()

@@ -95,12 +95,16 @@ void check_forms(ElementType element, const Grid& grid, const std::vector<Form>&
     const auto& [operation, form] = case_at(i);
     wanted[i] = expected(operation, type, operand(form.a, i), operand(form.b, i));
   }
-  expect_bits(out, wanted, [&](Index i) {
+  const auto describe = [&](Index i) {
     constexpr std::array names = {"varying", "varying", "uniform", "uniform", "launch", "constant"};
     const auto& [operation, form] = case_at(i);
     return fmt::format("{}({} {}, {} {})", name_of(operation), names.at(size_t(form.a.from)),
                        show(type, operand(form.a, i)), names.at(size_t(form.b.from)),
                        show(type, operand(form.b, i)));
+  };
+  expect_bits(out, wanted, describe, Here::current(), [&](Index i, u64 got) {
+    const auto& [operation, form] = case_at(i);
+    return is_let_off(operation, type, operand(form.a, i), operand(form.b, i), got);
   });
 }
 
@@ -138,13 +142,13 @@ TEST_CASE("operations are right with a constant on either side") {
 TEST_CASE("operations are right on two constants") {
   for (const Scalar type : all_types) {
     const Numbers constants = special_constants(type);
-    std::vector<Form> forms;
     for (const u64 a : constants.bits) {
+      std::vector<Form> forms;
       for (const u64 b : constants.bits) {
         forms.push_back({{From::constant, a}, {From::constant, b}});
       }
+      check_forms({type}, Grid{1, 1}, forms);
     }
-    check_forms({type}, Grid{1, 1}, forms);
   }
 }
 

@@ -194,17 +194,43 @@ TEST_CASE("shared arrays share memory only when their lives do not meet") {
   });
 }
 
-TEST_CASE("a cube may use all the shared memory that every target has") {
-  constexpr Index size = 64 * 1024 / 4;
+TEST_CASE("a cube may use 64 KiB of shared memory, or all that its device has") {
   const auto fill = kernel("fill", [](Out<i32> out) {
+    const auto size = Index(std::min<u64>(65536, current_target().max_shared_bytes) / 4);
+    const Index step = size / 32;
     const auto cells = shared<i32>(size);
-    cells[unit_pos() * 512 + 511] = cast<i32>(absolute_pos());
+    cells[unit_pos() * step + step - 1] = cast<i32>(absolute_pos());
     sync_cube();
-    out[absolute_pos()] = cells[size - 1 - unit_pos() * 512];
+    out[absolute_pos()] = cells[size - 1 - unit_pos() * step];
   });
   const auto out = sentinels<i32>(64);
   launch(fill, Grid{2, 32}, out);
   expect_each(out, [](Index i) { return i ^ 31; });
+}
+
+TEST_CASE("arrays of unlike types overlay when there is no room for both") {
+  const auto in_turn = kernel("in_turn", [](Out<u32> out) {
+    const auto bytes = Index(std::min<u64>(65536, current_target().max_shared_bytes));
+    const auto me = unit_pos();
+    const auto other = 7 - me;
+    const auto small = shared<u8>(bytes);
+    small[bytes - 1 - me] = cast<u8>(me + 1);
+    sync_cube();
+    Var<u32> sum = cast<u32>(small[bytes - 1 - other]);
+    sync_cube();
+    const auto wide = shared<f64>(bytes / 8);
+    wide[me] = cast<f64>(me) * 10.1;
+    sync_cube();
+    sum += cast<u32>(wide[other] * 10 + 0.5);
+    sync_cube();
+    const auto counts = shared<u32>(bytes / 4);
+    counts[me] = 1000;
+    sync_cube();
+    out[me] = sum + atomic_add(counts, other, 1);
+  });
+  const auto out = sentinels<u32>(8);
+  launch(in_turn, Grid{1, 8}, out);
+  expect_each(out, [](Index i) { return 1001 + 102 * (7 - i); });
 }
 
 TEST_CASE("a tiled product of matrices goes through shared memory") {

@@ -39,7 +39,7 @@ Numbers cast_inputs(Scalar type) {
       values.bits.push_back(expected_cast(Scalar::u64, type, value));
     }
   }
-  return values;
+  return within_promises(values);
 }
 
 template <class T>
@@ -147,7 +147,12 @@ TEST_CASE("a cast through another type keeps what that type loses") {
         wanted.push_back(expected_cast(middle, type, expected_cast(type, middle, bits)));
       }
     }
-    expect_bits(out, wanted);
+    // The way through f32 may flush what f64 holds as a normal number.
+    expect_bits(out, wanted, {}, Here::current(), [&](Index i, u64 got) {
+      return all_types[i / x.size()] == Scalar::f32 &&
+             is_flushed(Scalar::f32, expected_cast(type, Scalar::f32, got),
+                        expected_cast(type, Scalar::f32, wanted[i]));
+    });
   }
 }
 

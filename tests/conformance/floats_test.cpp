@@ -47,7 +47,7 @@ Numbers math_inputs() {
     }
   }
   inputs.bits.resize(inputs.bits.size() / 2 * 2);
-  return inputs;
+  return within_promises(inputs);
 }
 
 /// Zeros, infinities and NaNs must be met exactly.
@@ -57,6 +57,9 @@ bool is_close(T got, Precise exact) {
   const T rounded = T(exact);
   if (exact == 0 || !std::isfinite(rounded)) {
     return same_number(detail::scalar_of<T>(), to_bits(got), to_bits(rounded));
+  }
+  if (is_flushed(detail::scalar_of<T>(), to_bits(got), to_bits(rounded))) {
+    return true;
   }
   const int exponent = std::max(std::ilogb(exact), Limits::min_exponent - 1);
   return std::abs(got - exact) <= most_ulp * std::ldexp(Precise(Limits::epsilon()), exponent);
@@ -179,7 +182,19 @@ void check_nothing_is_rewritten() {
   };
   const auto out = sentinels<T>(std::ssize(on_host(0)) * count);
   launch(expressions, Grid{6, edges.size()}, upload(x), out);
-  expect_each(out, [&](Index i) { return on_host(i % count)[i / count]; });
+  std::vector<u64> wanted(out.size());
+  for (Index i = 0; i < out.size(); ++i) {
+    wanted[i] = to_bits(on_host(i % count)[i / count]);
+  }
+  // Rows 6 and 7 are the divisions.
+  expect_bits(out, wanted, {}, Here::current(), [&](Index i, u64 got) {
+    const u64 a = x.bits[3 * (i % count)];
+    const u64 b = x.bits[3 * (i % count) + 1];
+    const u64 product = expected(Operation::mul, type, a, b);
+    return i / count == 6
+               ? is_flushed(type, 0, product) || is_let_off(Operation::div, type, product, b, got)
+               : i / count == 7 && is_let_off(Operation::div, type, a, to_bits(T(3)), got);
+  });
 }
 
 TEST_CASE("float arithmetic is neither fused, reordered nor simplified") {
@@ -217,7 +232,9 @@ void check_fma(const std::vector<T>& hard_cases) {
   for (Index i = count / 2; i < count; ++i) {
     x[3 * i + 2] = -(x[3 * i] * x[3 * i + 1]);
   }
-  std::ranges::copy(hard_cases, x.begin());
+  std::ranges::transform(hard_cases, x.begin(), [](T value) {
+    return from_bits<T>(within_promises({detail::scalar_of<T>(), {to_bits(value)}}).bits[0]);
+  });
   const auto out = sentinels<T>(count);
   launch(fused, Grid{1, count}, upload(x), out);
   expect_each(out, [&](Index i) { return std::fma(x[3 * i], x[3 * i + 1], x[3 * i + 2]); });

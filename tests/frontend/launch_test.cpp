@@ -74,7 +74,7 @@ TEST_CASE("arrays beyond the target's limit are refused, at the line that declar
   for (const bool is_shared : {true, false}) {
     const auto most =
         Index(is_shared ? cpu().target().max_shared_bytes : cpu().target().max_local_bytes);
-    const std::string where = place(3);
+    const std::string where = place(4);
     const auto with_bytes = [&](Index bytes) {
       return launch_error(
           [&](const InOut<i32>& x) {
@@ -134,8 +134,10 @@ TEST_CASE("on the CPU, a barrier or plane operation that data makes some units s
     const Body body = [&](const InOut<i32>& x) { if_(x[unit_pos()] == 1, [&] { collective(x); }); };
     return usage_error([&] { run(body, takes_part, 64); });
   };
-  const std::string where = place(1);
-  const Body votes = [](const InOut<i32>& x) { x[unit_pos()] = plane_max(x[unit_pos()]); };
+  const std::string where = place(2);
+  const Body votes = [](const InOut<i32>& x) {
+    x[unit_pos()] = plane_max(x[0] + cast<i32>(unit_pos()));
+  };
   CHECK(skipping(votes) == where +
                                "kernel 'probe' skipped a plane operation that the rest of its "
                                "plane reached (cube 0, unit 41).");

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "backends/cpu/lockstep.hpp"
+#include "backends/spirv/passes.hpp"
 #include "core/format.hpp"
 #include "core/settings.hpp"
 #include "ir/analyses/uniformity.hpp"
@@ -51,6 +52,9 @@ const std::map<std::string, Pass> passes = {
     {"mask_divergence", cpu::mask_divergence},
     {"cut_at_barriers", cpu::cut_at_barriers},
     {"skip_idle_planes", cpu::skip_idle_planes},
+    {"lower_outer_jumps", for_any_target(spirv::lower_outer_jumps)},
+    {"clamp_loads", for_any_target(spirv::clamp_loads)},
+    {"cut_into_cells", spirv::cut_into_cells},
 };
 
 /// A line for each value that `describe` has words for, numbered as the printer numbers them.

@@ -47,6 +47,7 @@ Binary sample(size_t code_bytes) {
           96,
           1024,
           2048,
+          {0, 1, 9},
           {{{"file.cpp", 7}, FaultKind::slice, "argument 1"}}};
 }
 

@@ -5,30 +5,14 @@
 #include <regex>
 
 #include "core/log.hpp"
-#include "frontend/kernel_state.hpp"
-#include "kiln/kiln.hpp"
+#include "jit/assembly.hpp"
 #include "support/catch.hpp"
 
 using namespace kiln;
+using test::assembly_of;
 using test::says;
 
 namespace {
-
-/// The assembly of a kernel whose parameters are all buffers of fixed types.
-template <class... Params>
-std::string assembly_of(const Kernel<Params...>& kernel, const char* target_name) {
-  const Target target = Target::named(target_name);
-  std::vector<detail::ArgumentFacts> facts;
-  for (const detail::ParamInfo& param : kernel.state().params()) {
-    facts.push_back({.type = {param.type.scalar, u8(param.type.width)}, .alignment = 16});
-  }
-  std::string text;
-  jit::compile(
-      kernel.state().record({&target, {256, 1, 1}, true, true, {}, facts}), target,
-      {.stages = {jit::Stage::assembly},
-       .show = [&](jit::Stage, std::string_view, const std::string& shown) { text = shown; }});
-  return text;
-}
 
 const auto twice = kernel("twice", [](In<f32> x, Out<f32> y) {
   auto i = absolute_pos();

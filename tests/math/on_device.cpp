@@ -9,8 +9,8 @@
 using namespace kiln;
 using ir::Op;
 
-TEMPLATE_TEST_CASE("A device gives the bits of each expansion, with contraction or without", "",
-                   f32, f64) {
+TEMPLATE_TEST_CASE("A device gives the bits of each expansion, with contraction or without",
+                   "[on_device]", f32, f64) {
   using T = TestType;
   using Limits = std::numeric_limits<T>;
   constexpr Scalar type = detail::scalar_of<T>();
@@ -40,6 +40,10 @@ TEMPLATE_TEST_CASE("A device gives the bits of each expansion, with contraction 
       .launch(device, Grid::covering(inputs.size()), device.upload(inputs), output);
   const std::vector<T> results = output.read();
 
+  // On Vulkan this also takes a fused fma and an exact division, which lavapipe has unpromised.
+  const bool keeps_subnormals =
+      device.target().has(type == Scalar::f32 ? Feature::f32_subnormals : Feature::f64_subnormals);
+  const auto is_subnormal = [](T value) { return std::fpclassify(value) == FP_SUBNORMAL; };
   size_t column = 0;
   for (const Op op : {Op::rsqrt, Op::exp, Op::log, Op::erf}) {
     test::Expansion expansion(op, type);
@@ -47,6 +51,9 @@ TEMPLATE_TEST_CASE("A device gives the bits of each expansion, with contraction 
     for (size_t i = 0; i < inputs.size(); ++i) {
       const f64 found = results[4 * i + column];
       const f64 wanted = expansion(inputs[i]);
+      if (!keeps_subnormals && (is_subnormal(inputs[i]) || is_subnormal(T(wanted)))) {
+        continue;
+      }
       if (std::isnan(wanted) ? !std::isnan(found)
                              : float_bits(type, found) != float_bits(type, wanted)) {
         differing.push_back(inputs[i]);

@@ -13,7 +13,7 @@ endfunction()
 runtime_program(exit_with_work kiln)
 runtime_program(footprint kiln kiln_test_main)
 runtime_program(cuda_declarations kiln_private)
-runtime_program(without_compiler kiln_core kiln_private spdlog::spdlog)
+runtime_program(without_compiler kiln_core kiln_private kiln_volk spdlog::spdlog)
 target_sources(runtime_without_compiler PRIVATE
                $<FILTER:$<TARGET_OBJECTS:kiln_runtime>,EXCLUDE,/runtime/jit/>)
 

@@ -47,7 +47,7 @@ u32 small_program(const Device& device) {
 
 TEST_CASE("the emulator is listed as one, and is never the default", "[.emulator]") {
   const std::vector<detail::DeviceStatus> devices = detail::list_devices();
-  REQUIRE(devices.size() == 5);
+  REQUIRE(devices.size() > 5);
   CHECK(devices[4].name == "cuda:3");
   CHECK(devices[4].available);
   CHECK_THAT(devices[4].description, says("an emulator for tests, not a GPU"));

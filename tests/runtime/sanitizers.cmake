@@ -16,7 +16,8 @@ target_link_libraries(runtime_uninstrumented PRIVATE ${kiln_parts})
 foreach(sanitizer address thread)
   set(objects runtime_${sanitizer}_objects)
   add_library(${objects} OBJECT ${instrumented})
-  target_link_libraries(${objects} PUBLIC kiln_private spdlog::spdlog runtime_uninstrumented)
+  target_link_libraries(${objects} PUBLIC kiln_private kiln_volk spdlog::spdlog
+                                          runtime_uninstrumented)
   target_compile_options(${objects} PUBLIC -fsanitize=${sanitizer} -O0 -g1)
   target_link_options(${objects} PUBLIC -fsanitize=${sanitizer} LINKER:--gc-sections,--as-needed)
 

@@ -41,6 +41,8 @@ enum class Feature : u8 {
   exact_division,
   /// The units of a plane come together again after a branch that parted them.
   plane_reconvergence,
+  /// Loads and barriers that no unit reaches are not run. Where they are, Kiln makes them harmless.
+  skipped_code,
 };
 
 /// What the compiler knows of a device. It is plain data, so any machine compiles for any target.

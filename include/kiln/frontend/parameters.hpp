@@ -38,6 +38,19 @@ struct ObjectOps {
 };
 
 template <class T>
+concept Keyable =
+    std::equality_comparable<T> && requires(const T& value) { std::hash<T>{}(value); };
+
+template <class T>
+inline constexpr bool is_keyable = Keyable<T>;
+
+/// `Passed` says what is wrong.
+template <class T>
+constexpr ObjectOps make_object_ops() {
+  return {};
+}
+
+template <Keyable T>
 constexpr ObjectOps make_object_ops() {
   ObjectOps ops = {[](const void* value) { return std::hash<T>{}(*static_cast<const T*>(value)); },
                    [](const void* a, const void* b) -> bool {
@@ -88,6 +101,9 @@ struct Passed {
   static_assert(never<Param>,
                 "kiln: a kernel's parameters are Val<T>, In<T>, Out<T>, InOut<T>, their Tensor "
                 "forms, and Const<T>.");
+  // So that no further error follows.
+  static constexpr ParamInfo info = {};
+  static Param make(std::size_t position);
 };
 
 template <class T, class U>
@@ -172,9 +188,8 @@ inline constexpr bool is_object<Const<T>> = std::is_class_v<T>;
 template <class T>
   requires std::is_class_v<T>
 struct Passed<Const<T>> : Argument {
-  static_assert(
-      std::equality_comparable<T> && requires(const T& value) { std::hash<T>{}(value); },
-      "kiln: a Const of a struct needs == and a specialisation of std::hash.");
+  static_assert(is_keyable<T>,
+                "kiln: a Const of a struct needs == and a specialisation of std::hash.");
   using Taken = T;
   static constexpr ParamInfo info = {ParamKind::constant_object, {}, Access::in, &object_ops<T>};
   static Const<T> make(std::size_t position) {

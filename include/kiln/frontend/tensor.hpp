@@ -80,7 +80,7 @@ struct Passed<TensorView<T, Allowed>> : Argument {
   }
 
   /// Its type is checked at the launch.
-  Passed(const AnyTensor& value) : Argument{.buffer = &value.storage(), .tensor = &value} {}
+  Passed(const AnyTensor& value) : Argument{{}, &value.storage(), nullptr, &value} {}
   template <class U>
   Passed(const Tensor<U>& value) : Passed(static_cast<const AnyTensor&>(value)) {
     static_assert(may_hold<T, U>,

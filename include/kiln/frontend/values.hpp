@@ -58,10 +58,10 @@ class Val {
   KILN_ARITHMETIC(KILN_DEFINE)
 #undef KILN_DEFINE
 
-#define KILN_DEFINE(symbol, name)                                           \
-  friend Val operator symbol(Operand a, Operand b) {                        \
-    static_assert(detail::Integer<T>, "kiln: " #symbol " needs integers."); \
-    return apply(#name, {a.handle, b.handle}, b.where);                     \
+#define KILN_DEFINE(symbol, name)                                                 \
+  friend Val operator symbol(Operand a, Operand b) {                              \
+    static_assert(bool{detail::Integer<T>}, "kiln: " #symbol " needs integers."); \
+    return apply(#name, {a.handle, b.handle}, b.where);                           \
   }
   KILN_INTEGRAL(KILN_DEFINE)
 #undef KILN_DEFINE

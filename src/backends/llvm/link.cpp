@@ -45,8 +45,7 @@ class TemporaryFolder {
 
 }  // namespace
 
-std::string link_shared_object(const std::string& object,
-                               const std::vector<std::string>& libraries) {
+std::string link_shared_object(const std::string& object, const std::vector<std::string>& extras) {
   const TemporaryFolder folder;
   const std::string input = folder.file("kernel.o");
   const std::string output = folder.file("kernel.so");
@@ -56,8 +55,8 @@ std::string link_shared_object(const std::string& object,
   std::vector<const char*> arguments = {
       "ld.lld",      "-shared", "--threads=1", "--as-needed", "--no-mmap-output-file",
       input.c_str(), "-o",      output.c_str()};
-  for (const std::string& library : libraries) {
-    arguments.push_back(library.c_str());
+  for (const std::string& extra : extras) {
+    arguments.push_back(extra.c_str());
   }
 
   // lld keeps its state in globals.

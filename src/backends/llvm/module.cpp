@@ -42,7 +42,7 @@ void collect_error(const llvm::DiagnosticInfo* diagnostic, void* errors) {
 }  // namespace
 
 LlvmModule::LlvmModule(const std::string& name, const std::string& triple,
-                       const std::string& processor, bool optimize)
+                       const std::string& processor, bool optimize, const std::string& features)
     : context_(std::make_unique<llvm::LLVMContext>()),
       module_(std::make_unique<llvm::Module>(name, *context_)) {
   initialize_targets();
@@ -55,7 +55,7 @@ LlvmModule::LlvmModule(const std::string& name, const std::string& triple,
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   machine_.reset(target->createTargetMachine(
-      parsed, processor, "", options, llvm::Reloc::PIC_, std::nullopt,
+      parsed, processor, features, options, llvm::Reloc::PIC_, std::nullopt,
       optimize ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::Less));
   module_->setTargetTriple(parsed);
   module_->setDataLayout(machine_->createDataLayout());

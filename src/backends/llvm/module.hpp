@@ -18,7 +18,7 @@ namespace kiln {
 class LlvmModule {
  public:
   LlvmModule(const std::string& name, const std::string& triple, const std::string& processor,
-             bool optimize);
+             bool optimize, const std::string& features = {});
   LlvmModule(const LlvmModule&) = delete;
   LlvmModule& operator=(const LlvmModule&) = delete;
   ~LlvmModule();

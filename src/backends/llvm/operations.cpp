@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "backends/backend.hpp"
 #include "backends/llvm/emitter.hpp"
 #include "ir/reference.hpp"
-#include "kiln/core/error.hpp"
 
 namespace kiln {
 namespace {
@@ -169,26 +169,11 @@ Value* emit_lanewise(Builder& b, const ir::Function& kernel, const ir::Inst& ins
     case Op::select: return b.CreateSelect(operands[0], operands[1], operands[2]);
     case Op::cast: return convert(o, result);
     case Op::bit_cast: return b.CreateBitCast(o.x, llvm_type(b.getContext(), result, lanes_of(o.x)));
-
-    // Lowered before, or up to each backend.
-    case Op::rsqrt: case Op::exp: case Op::log: case Op::erf:
-    case Op::splat: case Op::make_line: case Op::extract:
-    case Op::unit_pos: case Op::lane_pos: case Op::plane_pos: case Op::cube_pos:
-    case Op::cube_count: case Op::local: case Op::get: case Op::set: case Op::array:
-    case Op::length: case Op::slice: case Op::reinterpret: case Op::check: case Op::load:
-    case Op::store: case Op::atomic_load: case Op::atomic_store: case Op::atomic_add:
-    case Op::atomic_min: case Op::atomic_max: case Op::atomic_and: case Op::atomic_or:
-    case Op::atomic_xor: case Op::atomic_exchange: case Op::atomic_compare_exchange:
-    case Op::barrier: case Op::plane_sum: case Op::plane_min: case Op::plane_max:
-    case Op::plane_shuffle: case Op::plane_ballot: case Op::plane_any: case Op::plane_all:
-    case Op::cube_any: case Op::report: case Op::if_: case Op::switch_: case Op::loop:
-    case Op::yield: case Op::break_: case Op::continue_: case Op::exit:
+    KILN_CASES_NOT_LANEWISE:
       break;
   }
   // clang-format on
-  throw CompilerBug(
-      message_at(inst.location,
-                 "a bug in Kiln: '" + std::string(ir::info(inst.op).name) + "' was not lowered."));
+  throw_not_lowered(inst);
 }
 
 Value* emit_on_values(Builder& b, const ir::Function& kernel, const ir::Inst& inst,

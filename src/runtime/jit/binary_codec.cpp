@@ -66,6 +66,7 @@ void transfer(Stream& stream, AnyBinary& binary) {
   stream.text(binary.kernel_name);
   stream.text(binary.entry);
   stream.text(binary.code);
+  stream.text(binary.driver_data);
   stream.number(binary.cube_dim);
   stream.number(binary.shared_bytes);
   stream.number(binary.scratch_bytes);

@@ -25,6 +25,20 @@ std::string cache_key(const ir::Function& function, const Target& target,
                                    target.lacking, ir::print(function)));
 }
 
+auto backend_for(Backend backend) {
+  switch (backend) {
+    case Backend::cpu:
+      return compile_for_cpu;
+    case Backend::ptx:
+      return compile_for_ptx;
+    case Backend::amdgpu:
+      return compile_for_amdgpu;
+    case Backend::spirv:
+      break;
+  }
+  return compile_for_spirv;
+}
+
 }  // namespace
 
 CompileOptions CompileOptions::from_settings(const ir::Function& function, const Target& target) {
@@ -61,8 +75,7 @@ Binary compile(ir::Function function, const Target& target, const CompileOptions
   ir::lower(function, target, log);
   const BackendOptions backend{options.optimize, text_shower(Stage::llvm),
                                text_shower(Stage::assembly)};
-  Binary binary = target.backend == Backend::cpu ? compile_for_cpu(function, target, backend, log)
-                                                 : compile_for_ptx(function, target, backend, log);
+  Binary binary = backend_for(target.backend)(function, target, backend, log);
 
   const std::chrono::duration<double, std::milli> spent = std::chrono::steady_clock::now() - start;
   write_log(LogLevel::info, format("compiled kernel '{}' for {} in {:.1f} ms.", function.name,
@@ -72,26 +85,31 @@ Binary compile(ir::Function function, const Target& target, const CompileOptions
 
 Binary compile(ir::Function function, const Target& target) {
   const CompileOptions options = CompileOptions::from_settings(function, target);
+  return compile(std::move(function), target, options);
+}
+
+std::shared_ptr<const detail::Program> load(ir::Function function, const Target& target,
+                                            detail::Driver& driver) {
+  const CompileOptions options = CompileOptions::from_settings(function, target);
   const std::optional<DiskCache> cache =
       build_id().empty() ? std::nullopt : DiskCache::from_settings();
   const char* bypassed = !cache                    ? "the disk cache is off"
                          : !options.stages.empty() ? "KILN_DUMP is set"
                                                    : nullptr;
   const std::string key = bypassed != nullptr ? "" : cache_key(function, target, options);
-  DiskCache::Lookup found =
+  const DiskCache::Lookup found =
       bypassed != nullptr ? DiskCache::Lookup{{}, bypassed} : cache->find(key);
-  if (found.binary) {
-    write_log(LogLevel::info,
-              format("kernel '{}' for {} comes from the disk cache.", function.name, target.name));
-    return std::move(*found.binary);
+  write_log(LogLevel::info, found.binary ? format("kernel '{}' for {} comes from the disk cache.",
+                                                  function.name, target.name)
+                                         : format("compiling kernel '{}', because {}.",
+                                                  function.name, found.why_missed));
+  auto program =
+      driver.load(found.binary ? *found.binary : compile(std::move(function), target, options));
+  const Binary& loaded = program->binary();
+  if (bypassed == nullptr && (!found.binary || found.binary->driver_data != loaded.driver_data)) {
+    cache->store(key, loaded);
   }
-  write_log(LogLevel::info,
-            format("compiling kernel '{}', because {}.", function.name, found.why_missed));
-  Binary binary = compile(std::move(function), target, options);
-  if (bypassed == nullptr) {
-    cache->store(key, binary);
-  }
-  return binary;
+  return program;
 }
 
 }  // namespace kiln::jit

@@ -6,6 +6,7 @@
 
 #include "core/binary.hpp"
 #include "ir/function.hpp"
+#include "runtime/driver.hpp"
 
 namespace kiln::jit {
 
@@ -19,7 +20,7 @@ enum class Stage : u8 {
   opt,
   /// LLVM's IR, as its code generator gets it.
   llvm,
-  /// PTX, or x86-64 assembly.
+  /// PTX, SPIR-V as text, or a processor's assembly.
   assembly,
 };
 
@@ -37,7 +38,11 @@ struct CompileOptions {
 /// Throws UsageError for a kernel that the target cannot run, and CompilerBug for a fault of ours.
 Binary compile(ir::Function function, const Target& target, const CompileOptions& options);
 
-/// The same, with the options of the settings and through the disk cache.
+/// The same, with the options of the settings.
 Binary compile(ir::Function function, const Target& target);
+
+/// Compiles through the disk cache, and has a driver load the result.
+std::shared_ptr<const detail::Program> load(ir::Function function, const Target& target,
+                                            detail::Driver& driver);
 
 }  // namespace kiln::jit

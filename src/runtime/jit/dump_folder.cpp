@@ -24,7 +24,9 @@ std::string file_name(Stage stage, std::string_view pass, unsigned pass_number, 
     case Stage::assembly:
       break;
   }
-  return backend == Backend::ptx ? "kernel.ptx" : "kernel.s";
+  return backend == Backend::ptx     ? "kernel.ptx"
+         : backend == Backend::spirv ? "kernel.spvasm"
+                                     : "kernel.s";
 }
 
 }  // namespace

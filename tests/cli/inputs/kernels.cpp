@@ -76,3 +76,8 @@ const auto reverse = kernel("reverse", [](InOut<f32> x, Const<i64> size) {
   sync_cube();
   x[unit_pos()] = staged[cube_dim() - 1 - unit_pos()];
 });
+
+const auto count_up = kernel("count_up", [](TensorOut<i32> y) {
+  auto i = absolute_pos();
+  y.store_if_inside({i / y.extent(1), i % y.extent(1)}, cast<i32>(i * y.stride(0)));
+});

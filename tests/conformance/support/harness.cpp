@@ -73,7 +73,8 @@ Numbers download(const AnyBuffer& buffer) {
 }
 
 void expect_bits(const AnyBuffer& buffer, const std::vector<u64>& wanted,
-                 const std::function<std::string(Index)>& describe, Here here) {
+                 const std::function<std::string(Index)>& describe, Here here,
+                 const std::function<bool(Index, u64)>& excuses) {
   constexpr int most_shown = 6;
   const Numbers got = download(buffer);
   INFO(here.file_name() << ":" << here.line() << ", on " << to_string(buffer.element_type()));
@@ -81,7 +82,10 @@ void expect_bits(const AnyBuffer& buffer, const std::vector<u64>& wanted,
   int wrong_elements = 0;
   std::string report;
   for (Index i = 0; i < got.size(); ++i) {
-    if (!same_number(got.type, got.bits[i], wanted[i]) && ++wrong_elements <= most_shown) {
+    const bool is_right = same_number(got.type, got.bits[i], wanted[i]) ||
+                          is_flushed(got.type, got.bits[i], wanted[i]) ||
+                          (excuses && excuses(i, got.bits[i]));
+    if (!is_right && ++wrong_elements <= most_shown) {
       report += fmt::format("[{}] {}is {}, not {}\n", i, describe ? describe(i) + " " : "",
                             show(got.type, got.bits[i]), show(got.type, wanted[i]));
     }

@@ -6,7 +6,7 @@
 
 #include <functional>
 
-#include "conformance/support/reference.hpp"
+#include "conformance/support/promises.hpp"
 #include "kiln/kiln.hpp"
 #include "support/catch.hpp"
 
@@ -26,14 +26,14 @@ inline Index plane_width() {
   return device().target().plane_dim;
 }
 
-/// With KILN_TEST_PTXAS set to ptxas, has it assemble the PTX of the kernel's new variants.
-void assemble_if_asked(detail::KernelState& kernel);
+/// Compiles the kernel's new variants for the targets that KILN_TEST_TARGETS lists, with commas.
+void compile_for_other_targets(detail::KernelState& kernel);
 
 /// Every launch of the suite goes through here.
 template <class... Params, class... Arguments>
 void launch(const Kernel<Params...>& kernel, const Grid& grid, const Arguments&... arguments) {
   kernel.launch(device(), grid, arguments...);
-  assemble_if_asked(kernel.state());
+  compile_for_other_targets(kernel.state());
 }
 
 /// The seeds of a random test: `usual` of them from 0 on, unless KILN_TEST_SEEDS says how many or
@@ -75,10 +75,11 @@ Buffer<T> counting(Index size, i64 first) {
 /// Lines are taken apart into their lanes.
 Numbers download(const AnyBuffer& buffer);
 
-/// Checks every number of a buffer. `describe` says what the one at a position stands for.
+/// Checks every number of a buffer. `describe` says what the one at a position stands for, and
+/// `excuses` may accept other bits for it.
 void expect_bits(const AnyBuffer& buffer, const std::vector<u64>& wanted,
                  const std::function<std::string(Index)>& describe = {},
-                 Here here = Here::current());
+                 Here here = Here::current(), const std::function<bool(Index, u64)>& excuses = {});
 
 /// Checks that element `i` is `wanted(i)`, for each `i`.
 template <class T, class Wanted>

@@ -6,6 +6,8 @@
 #include <limits>
 #include <random>
 
+#include "conformance/support/promises.hpp"
+
 namespace conformance {
 namespace {
 
@@ -83,7 +85,7 @@ Numbers edge_values(Scalar type) {
     return {type, {0, 1, 1, 0, 0}};
   }
   if (is_floating(type)) {
-    return type == Scalar::f32 ? float_edges<f32>() : float_edges<f64>();
+    return within_promises(type == Scalar::f32 ? float_edges<f32>() : float_edges<f64>());
   }
   const u64 width = bits_in(type);
   const u64 top = u64{1} << (width - 1);
@@ -116,7 +118,7 @@ Numbers special_constants(Scalar type) {
     return {type, {0, 1}};
   }
   if (is_floating(type)) {
-    return type == Scalar::f32 ? float_constants<f32>() : float_constants<f64>();
+    return within_promises(type == Scalar::f32 ? float_constants<f32>() : float_constants<f64>());
   }
   const u64 width = bits_in(type);
   const u64 top = u64{1} << (width - 1);

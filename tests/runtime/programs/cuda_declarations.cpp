@@ -43,20 +43,22 @@ int main() {
       ++wrong;
     }
   };
-  const kiln::detail::cuda::Api api;
+  const kiln::detail::cuda::CudaApi api;
   // Its second version has the same parameters, and needs a driver for CUDA 12.8.
   const std::string_view kept_old = "cuEventElapsedTime";
 
 #define CHECK_CONSTANT(name, official, value) \
   check(kiln::detail::cuda::name == int(official), #official, "another value");
+  KILN_VENDOR_CONSTANTS(CHECK_CONSTANT)
   KILN_CUDA_CONSTANTS(CHECK_CONSTANT)
 
 // The header's macros turn an outdated name into the current one.
-#define CHECK_FUNCTION(name, official, ...)                                                     \
-  check(signature(api.name.address) == signature(decltype(&(official)){}), #official,           \
-        "other parameters");                                                                    \
-  check(api.name.symbol == kept_old || api.name.symbol == std::string_view(SPELLING(official)), \
-        #official, "not the header's version");
+#define CHECK_FUNCTION(name, official, ...)                                                    \
+  check(signature(api.name.address) == signature(decltype(&(official)){}), #official,          \
+        "other parameters");                                                                   \
+  check(#official == kept_old || #official == std::string_view(SPELLING(official)), #official, \
+        "not the header's version");
+  KILN_VENDOR_FUNCTIONS(CHECK_FUNCTION)
   KILN_CUDA_FUNCTIONS(CHECK_FUNCTION)
 
   std::printf("%d of %d checks against cuda.h %d failed.\n", wrong, checked, CUDA_VERSION);

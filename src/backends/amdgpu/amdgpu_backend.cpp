@@ -1,0 +1,108 @@
+// A code object for ROCm. No AMD GPU has run one.
+
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicsAMDGPU.h>
+
+#include "backends/llvm/gpu_emitter.hpp"
+#include "backends/llvm/link.hpp"
+#include "backends/llvm/module.hpp"
+#include "core/format.hpp"
+#include "core/targets.hpp"
+
+namespace kiln {
+namespace {
+
+using ir::Op;
+using llvm::Value;
+namespace intrinsic = llvm::Intrinsic;
+
+/// LLVM's default is 6, which needs ROCm 6.3.
+constexpr u32 code_object_version = 500;
+
+class AmdgpuEmitter : public GpuEmitter {
+ public:
+  AmdgpuEmitter(const ir::Function& kernel, llvm::Module& module, const Target& target)
+      : GpuEmitter(kernel, module,
+                   {target.plane_dim, "workgroup", "agent", target.max_shared_bytes, true}),
+        plane_dim_(target.plane_dim) {}
+
+ private:
+  void describe_entry(llvm::Function& entry) override {
+    entry.setCallingConv(llvm::CallingConv::AMDGPU_KERNEL);
+    entry.setVisibility(llvm::GlobalValue::ProtectedVisibility);
+    entry.addFnAttr("amdgpu-flat-work-group-size", format("{0},{0}", kernel_.cube_dim()));
+    entry.addFnAttr("uniform-work-group-size", "true");
+    // Each would take registers or hidden arguments.
+    for (const char* unused : {"implicitarg-ptr", "dispatch-ptr", "dispatch-id", "queue-ptr",
+                               "workitem-id-y", "workitem-id-z", "lds-kernel-id"}) {
+      entry.addFnAttr(format("amdgpu-no-{}", unused));
+    }
+  }
+
+  Value* unit_id() override { return b_.CreateIntrinsic(intrinsic::amdgcn_workitem_id_x, {}); }
+
+  Value* cube_id(u64 axis) override {
+    constexpr std::array ids = {intrinsic::amdgcn_workgroup_id_x, intrinsic::amdgcn_workgroup_id_y,
+                                intrinsic::amdgcn_workgroup_id_z};
+    return b_.CreateIntrinsic(ids.at(axis), {});
+  }
+
+  /// The instruction itself orders no memory.
+  Value* barrier() override {
+    const auto cube = b_.getContext().getOrInsertSyncScopeID("workgroup");
+    b_.CreateFence(llvm::AtomicOrdering::Release, cube);
+    b_.CreateIntrinsic(intrinsic::amdgcn_s_barrier, {});
+    return b_.CreateFence(llvm::AtomicOrdering::Acquire, cube);
+  }
+
+  Value* vote(Op op, Value* condition) override {
+    Value* ballot = b_.CreateIntrinsic(intrinsic::amdgcn_ballot, {b_.getIntNTy(plane_dim_)},
+                                       {op == Op::plane_all ? b_.CreateNot(condition) : condition});
+    return op == Op::plane_ballot ? ballot
+           : op == Op::plane_any  ? b_.CreateIsNotNull(ballot)
+                                  : b_.CreateIsNull(ballot);
+  }
+
+  /// Not ds_bpermute itself, which on gfx1100 stays within each half of a plane of 64.
+  Value* shuffle_word(Value* word, Value* lane) override {
+    return b_.CreateIntrinsic(intrinsic::amdgcn_wave_shuffle, {word->getType()}, {word, lane});
+  }
+
+  u32 plane_dim_;
+};
+
+/// Buffers are the GPU's own memory. Unless it is told so, LLVM makes most atomics into loops.
+void allow_native_atomics(llvm::Function& entry) {
+  for (llvm::Instruction& inst : llvm::instructions(entry)) {
+    if (llvm::isa<llvm::AtomicRMWInst>(inst)) {
+      for (const char* promise : {"amdgpu.no.fine.grained.memory", "amdgpu.no.remote.memory"}) {
+        inst.setMetadata(promise, llvm::MDNode::get(inst.getContext(), {}));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Binary compile_for_amdgpu(ir::Function& kernel, const Target& target, const BackendOptions& options,
+                          ir::PassLog& log) {
+  if (options.optimize) {
+    ir::polish(kernel, target, log);
+  }
+  log.finished("lowering", kernel, true);
+  Binary binary = describe_launch(kernel);
+  LlvmModule module(binary.entry, "amdgcn-amd-amdhsa", std::string(processor_of(target.name)),
+                    options.optimize, format("+wavefrontsize{}", target.plane_dim));
+  module.module().addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version",
+                                code_object_version);
+  AmdgpuEmitter(kernel, module.module(), target).run(binary);
+  allow_native_atomics(*module.module().getFunction(binary.entry));
+  module.finish(gpu_passes, options);
+  if (options.show_assembly) {
+    options.show_assembly(module.assembly(true));
+  }
+  binary.code = link_shared_object(module.object(), {"--no-undefined"});
+  return binary;
+}
+
+}  // namespace kiln

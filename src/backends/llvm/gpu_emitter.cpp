@@ -1,0 +1,241 @@
+#include "backends/llvm/gpu_emitter.hpp"
+
+#include "ir/legality.hpp"
+#include "ir/reference.hpp"
+
+namespace kiln {
+namespace {
+
+using ir::Inst;
+using ir::Op;
+using llvm::Value;
+
+// NVPTX and AMDGPU number these alike.
+constexpr unsigned global_space = 1;
+constexpr unsigned shared_space = 3;
+
+}  // namespace
+
+GpuEmitter::GpuEmitter(const ir::Function& kernel, llvm::Module& module, const GpuTraits& traits)
+    : LlvmEmitter(kernel, module),
+      module_(module),
+      traits_(traits),
+      words_(parameter_words(kernel)) {}
+
+void GpuEmitter::run(Binary& binary) {
+  declare_entry(binary);
+  declare_shared(binary);
+  b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "entry", entry_));
+  emit_body();
+  b_.CreateRetVoid();
+}
+
+void GpuEmitter::declare_entry(const Binary& binary) {
+  std::vector<llvm::Type*> types(words_.back(), b_.getInt64Ty());
+  types[word_fault_record] = b_.getPtrTy(global_space);
+  for (size_t i = 0; i < kernel_.params.size(); ++i) {
+    const ir::Type type = kernel_.type(kernel_.params[i].value);
+    if (type.is_reference()) {
+      types[words_[i]] = b_.getPtrTy(global_space);
+    } else if (!traits_.takes_whole_words) {
+      types[words_[i]] = stored_type(b_.getContext(), type.scalar);
+    }
+  }
+  entry_ = llvm::Function::Create(llvm::FunctionType::get(b_.getVoidTy(), types, false),
+                                  llvm::Function::ExternalLinkage, binary.entry, module_);
+  describe_entry(*entry_);
+  entry_->setConvergent();
+  entry_->setDoesNotThrow();
+  // A buffer that nothing writes may go through the read-only cache. A written one is never
+  // `noalias`, which would let LLVM move its accesses across barriers.
+  for (size_t i = 0; i < kernel_.params.size(); ++i) {
+    if (binary.parameters[i].is_buffer && kernel_.distinct && !binary.parameters[i].writes) {
+      entry_->addParamAttr(words_[i], llvm::Attribute::NoAlias);
+      entry_->addParamAttr(words_[i], llvm::Attribute::ReadOnly);
+    }
+  }
+}
+
+bool GpuEmitter::is_shared_array(const Inst& inst) const {
+  return inst.op == Op::array && kernel_.type(inst.result()).space == ir::Space::shared;
+}
+
+void GpuEmitter::declare_shared(Binary& binary) {
+  const u64 bytes = ir::placed_bytes(kernel_, ir::Space::shared);
+  const bool is_dynamic = bytes > traits_.max_static_shared_bytes;
+  if (std::ranges::none_of(kernel_.body.insts,
+                           [&](const Inst& inst) { return is_shared_array(inst); })) {
+    return;
+  }
+  binary.shared_bytes = is_dynamic ? bytes : 0;
+  llvm::Type* type = llvm::ArrayType::get(b_.getInt8Ty(), is_dynamic ? 0 : std::max<u64>(bytes, 1));
+  shared_ = new llvm::GlobalVariable(
+      module_, type, false,
+      is_dynamic ? llvm::GlobalValue::ExternalLinkage : llvm::GlobalValue::InternalLinkage,
+      is_dynamic ? nullptr : llvm::UndefValue::get(type), "shared_arrays", nullptr,
+      llvm::GlobalValue::NotThreadLocal, shared_space);
+  shared_->setAlignment(llvm::Align(16));
+}
+
+unsigned GpuEmitter::first_word(ir::Value param) const {
+  return words_[kernel_.param(param) - kernel_.params.data()];
+}
+
+Value* GpuEmitter::get(ir::Value value) {
+  const ir::Type type = kernel_.type(value);
+  if (const auto bits = kernel_.bits(value)) {
+    return llvm_constant(b_.getContext(), type.scalar, *bits, type.width);
+  }
+  if (values_.at(value) != nullptr) {
+    return values_[value];
+  }
+  Value* argument = entry_->getArg(first_word(value));
+  if (type.is_reference()) {
+    return argument;
+  }
+  if (traits_.takes_whole_words) {
+    llvm::Type* stored = stored_type(b_.getContext(), type.scalar);
+    argument = b_.CreateTrunc(argument, b_.getIntNTy(stored->getScalarSizeInBits()));
+    argument = b_.CreateBitCast(argument, stored);
+  }
+  return from_stored(b_, argument, type.scalar);
+}
+
+llvm::Type* GpuEmitter::carried_type(ir::Value value) {
+  return llvm_type(b_.getContext(), kernel_.type(value).scalar, kernel_.type(value).width);
+}
+Value* GpuEmitter::carried_as(ir::Value value, ir::Value) {
+  return get(value);
+}
+void GpuEmitter::receive(ir::Value receiver, Value* carried) {
+  values_[receiver] = carried;
+}
+Value* GpuEmitter::selector(ir::Value value) {
+  return get(value);
+}
+
+void GpuEmitter::emit(const Inst& inst) {
+  Value* result = compute(inst);
+  if (!inst.results.empty()) {
+    values_[inst.result()] = result;
+  }
+}
+
+Value* GpuEmitter::compute(const Inst& inst) {
+  llvm::SmallVector<Value*> operands;
+  for (const ir::Value operand : inst.operands) {
+    operands.push_back(get(operand));
+  }
+  if (ir::is_access(inst.op)) {
+    return access(inst, operands);
+  }
+  if (ir::has_effect(inst.op, ir::collective)) {
+    return inst.op == Op::barrier ? barrier()
+           : inst.op == Op::plane_shuffle
+               ? shuffle(inst, operands[0])
+               : b_.CreateZExt(vote(inst.op, operands[0]), carried_type(inst.result()));
+  }
+  if (inst.op == Op::report) {
+    emit_when(b_, operands.back(), Odds::unlikely, [&] { report(inst, operands); });
+    return nullptr;
+  }
+  if (inst.op == Op::array) {
+    return array(inst);
+  }
+  if (inst.op == Op::length) {
+    return entry_->getArg(first_word(inst.operands[0]) + 1);
+  }
+  return operands.empty() ? position(inst.op, inst.imm)
+                          : emit_on_values(b_, kernel_, inst, operands);
+}
+
+Value* GpuEmitter::array(const Inst& inst) {
+  if (is_shared_array(inst)) {
+    return b_.CreateConstGEP1_64(b_.getInt8Ty(), shared_, inst.offset);
+  }
+  llvm::AllocaInst* memory =
+      b_.CreateAlloca(llvm::ArrayType::get(b_.getInt8Ty(), ir::array_bytes(kernel_, inst)));
+  memory->setAlignment(llvm::Align(16));
+  return memory;
+}
+
+Value* GpuEmitter::position(Op op, u64 axis) {
+  if (op == Op::unit_pos || op == Op::lane_pos) {
+    Value* unit = b_.CreateZExt(unit_id(), b_.getInt64Ty());
+    return op == Op::unit_pos ? unit : b_.CreateAnd(unit, traits_.plane_dim - 1);
+  }
+  if (axis != ir::flat_axis && op == Op::cube_count) {
+    return entry_->getArg(word_cube_count + axis);
+  }
+  if (axis != ir::flat_axis) {
+    Value* block = b_.CreateZExt(cube_id(axis), b_.getInt64Ty());
+    return kernel_.small ? block : b_.CreateAdd(block, entry_->getArg(word_first_cube + axis));
+  }
+  // A small grid is flattened in 32 bits.
+  const auto part = [&](Op which, u64 along) {
+    return b_.CreateTrunc(position(which, along), b_.getIntNTy(kernel_.small ? 32 : 64));
+  };
+  Value* flat = part(op, 2);
+  for (const u64 inner : {1, 0}) {
+    flat = b_.CreateMul(flat, part(Op::cube_count, inner));
+    flat = op == Op::cube_pos ? b_.CreateAdd(flat, part(op, inner)) : flat;
+  }
+  return b_.CreateZExt(flat, b_.getInt64Ty());
+}
+
+Value* GpuEmitter::access(const Inst& inst, llvm::ArrayRef<Value*> operands) {
+  const auto act = [&]() -> Value* {
+    Value* address =
+        b_.CreateGEP(llvm::ArrayType::get(b_.getInt8Ty(), inst.imm), operands[0], operands[1]);
+    if (inst.op == Op::store) {
+      b_.CreateAlignedStore(to_stored(b_, operands[2]), address, access_alignment(kernel_, inst));
+      return nullptr;
+    }
+    if (inst.op != Op::load) {
+      const auto scope = b_.getContext().getOrInsertSyncScopeID(
+          inst.scope <= ir::Scope::cube ? traits_.cube_scope : traits_.device_scope);
+      return emit_atomic(b_, kernel_, inst, address, operands.drop_front(2), scope);
+    }
+    const ir::Type type = kernel_.type(inst.result());
+    Value* loaded = b_.CreateAlignedLoad(stored_type(b_.getContext(), type.scalar, type.width),
+                                         address, access_alignment(kernel_, inst));
+    return from_stored(b_, loaded, type.scalar);
+  };
+  return emit_if(b_, operands.back(), Odds::likely, act, [&]() -> Value* {
+    return inst.results.empty() ? nullptr
+                                : llvm::Constant::getNullValue(carried_type(inst.result()));
+  });
+}
+
+/// The first unit to claim the record fills it in.
+void GpuEmitter::report(const Inst& inst, llvm::ArrayRef<Value*> operands) {
+  Value* record = entry_->getArg(word_fault_record);
+  Value* claim =
+      b_.CreateAtomicCmpXchg(record, b_.getInt64(0), entry_->getArg(word_fault_tag), llvm::Align(8),
+                             llvm::AtomicOrdering::Monotonic, llvm::AtomicOrdering::Monotonic,
+                             b_.getContext().getOrInsertSyncScopeID(traits_.device_scope));
+  emit_when(b_, b_.CreateExtractValue(claim, 1), Odds::even, [&] {
+    fill_fault_record(b_, record, b_.getInt64(inst.imm), operands[0], operands[1],
+                      position(Op::cube_pos, ir::flat_axis), operands[2]);
+  });
+}
+
+/// A shuffle moves 32 bits, so any other value goes in parts.
+Value* GpuEmitter::shuffle(const Inst& inst, Value* value) {
+  const ir::Type type = kernel_.type(inst.result());
+  const auto bits = unsigned(8 * size_of(type.element()));
+  const unsigned part_count = (bits + 31) / 32;
+  Value* stored = to_stored(b_, value);
+  Value* whole =
+      b_.CreateZExt(b_.CreateBitCast(stored, b_.getIntNTy(bits)), b_.getIntNTy(32 * part_count));
+  Value* parts = b_.CreateBitCast(whole, llvm::FixedVectorType::get(b_.getInt32Ty(), part_count));
+  Value* lane = b_.CreateTrunc(get(inst.operands[1]), b_.getInt32Ty());
+  for (unsigned i = 0; i < part_count; ++i) {
+    Value* moved = shuffle_word(b_.CreateExtractElement(parts, i), lane);
+    parts = b_.CreateInsertElement(parts, moved, i);
+  }
+  whole = b_.CreateTrunc(b_.CreateBitCast(parts, whole->getType()), b_.getIntNTy(bits));
+  return from_stored(b_, b_.CreateBitCast(whole, stored->getType()), type.scalar);
+}
+
+}  // namespace kiln

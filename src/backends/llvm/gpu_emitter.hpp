@@ -1,0 +1,71 @@
+#pragma once
+
+// The lowering that PTX and AMDGPU share: one thread for each unit, in a one-dimensional block of
+// exactly the cube's size.
+
+#include "backends/backend.hpp"
+#include "backends/llvm/emitter.hpp"
+
+namespace kiln {
+
+inline constexpr const char* gpu_passes =
+    "early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm),"
+    "instcombine<no-verify-fixpoint>,simplifycfg,adce";
+
+struct GpuTraits {
+  u32 plane_dim = 0;
+  /// LLVM's names for the scopes of atomics.
+  const char* cube_scope = nullptr;
+  const char* device_scope = nullptr;
+  /// More than this must be asked for at the launch.
+  u64 max_static_shared_bytes = 0;
+  /// Each scalar is a 64-bit parameter, and not one of its own type.
+  bool takes_whole_words = false;
+};
+
+class GpuEmitter : public LlvmEmitter {
+ public:
+  GpuEmitter(const ir::Function& kernel, llvm::Module& module, const GpuTraits& traits);
+
+  void run(Binary& binary);
+
+ protected:
+  /// Gives the kernel its calling convention and attributes.
+  virtual void describe_entry(llvm::Function& entry) = 0;
+  // These two are i32.
+  virtual llvm::Value* unit_id() = 0;
+  virtual llvm::Value* cube_id(u64 axis) = 0;
+  virtual llvm::Value* barrier() = 0;
+  /// A ballot, as an integer as wide as the plane, or `plane_any` or `plane_all`.
+  virtual llvm::Value* vote(ir::Op op, llvm::Value* condition) = 0;
+  /// An i32 from another lane.
+  virtual llvm::Value* shuffle_word(llvm::Value* word, llvm::Value* lane) = 0;
+
+ private:
+  void emit(const ir::Inst& inst) override;
+  llvm::Type* carried_type(ir::Value value) override;
+  llvm::Value* carried_as(ir::Value value, ir::Value receiver) override;
+  void receive(ir::Value receiver, llvm::Value* carried) override;
+  llvm::Value* selector(ir::Value value) override;
+
+  void declare_entry(const Binary& binary);
+  bool is_shared_array(const ir::Inst& inst) const;
+  void declare_shared(Binary& binary);
+  unsigned first_word(ir::Value param) const;
+  llvm::Value* get(ir::Value value);
+  llvm::Value* compute(const ir::Inst& inst);
+  llvm::Value* array(const ir::Inst& inst);
+  llvm::Value* position(ir::Op op, u64 axis);
+  llvm::Value* access(const ir::Inst& inst, llvm::ArrayRef<llvm::Value*> operands);
+  void report(const ir::Inst& inst, llvm::ArrayRef<llvm::Value*> operands);
+  llvm::Value* shuffle(const ir::Inst& inst, llvm::Value* value);
+
+  llvm::Module& module_;
+  GpuTraits traits_;
+  std::vector<unsigned> words_;
+  llvm::Function* entry_ = nullptr;
+  llvm::GlobalVariable* shared_ = nullptr;
+  ir::ValueMap<llvm::Value*> values_;
+};
+
+}  // namespace kiln

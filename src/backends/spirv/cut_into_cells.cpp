@@ -1,0 +1,322 @@
+#include <algorithm>
+#include <bit>
+
+#include "backends/spirv/passes.hpp"
+#include "core/format.hpp"
+#include "ir/reference.hpp"
+#include "ir/rewrite.hpp"
+
+namespace kiln::spirv {
+namespace {
+
+using namespace ir;
+
+Scalar unsigned_of(u64 bytes) {
+  return integer_type(unsigned(8 * bytes), false);
+}
+
+Type accessed_type(const Function& kernel, const Inst& access) {
+  return kernel.type(access.results.empty() ? access.operands[2] : access.result());
+}
+
+/// What the accesses to some memory have in common.
+struct Usage {
+  void add(const Function& kernel, const Inst& access) {
+    const Scalar lane = accessed_type(kernel, access).scalar;
+    Usage own{std::min<u64>(access.imm, root_alignment(kernel, access.operands[0]))};
+    own.lane_bytes = std::min<u64>(own.alignment, size_of({lane}));
+    own.float_bytes = is_float(lane) ? size_of({lane}) : not_floats;
+    own.atomic_sizes = has_effect(access.op, atomic) ? size_of({lane}) : 0;
+    add(own);
+  }
+  void add(const Usage& other) {
+    alignment = std::min(alignment, other.alignment);
+    lane_bytes = std::min(lane_bytes, other.lane_bytes);
+    float_bytes |= other.float_bytes;
+    atomic_sizes |= other.atomic_sizes;
+  }
+
+  /// The widest type that each access is a whole number of. Atomics need theirs, and then a
+  /// narrower access takes part of a cell.
+  Type cell() const {
+    if (atomic_sizes != 0) {
+      return unsigned_of(std::bit_floor(atomic_sizes));
+    }
+    const Scalar floating = lane_bytes == 4 ? Scalar::f32 : Scalar::f64;
+    return {float_bytes == lane_bytes ? floating : unsigned_of(lane_bytes),
+            u8(std::min<u64>(alignment / lane_bytes, 4))};
+  }
+
+  static constexpr u64 not_floats = 128;
+
+  u64 alignment = 16;
+  u64 lane_bytes = 8;
+  // Sets of sizes, each of which is a bit.
+  u64 float_bytes = 0;
+  u64 atomic_sizes = 0;
+};
+
+/// Arrays that become one.
+struct Cluster {
+  Space space = Space::shared;
+  u64 begin = 0;
+  u64 end = 0;
+  Usage usage;
+  std::vector<const Inst*> arrays;
+};
+
+/// `arrays` are in the order of their offsets.
+std::vector<Cluster> find_clusters(const Function& kernel, const std::vector<const Inst*>& arrays,
+                                   const std::map<Value, Usage>& usages, bool mix_cells) {
+  std::vector<Cluster> clusters;
+  for (const Inst* array : arrays) {
+    const Space space = kernel.type(array->result()).space;
+    const u64 begin = space == Space::shared ? array->offset : 0;
+    const Usage& usage = usages.at(array->result());
+    auto cluster = std::ranges::find_if(clusters, [&](const Cluster& other) {
+      return space == Space::shared && other.space == space && begin < other.end &&
+             (mix_cells || other.usage.cell() == usage.cell());
+    });
+    if (cluster == clusters.end()) {
+      cluster = clusters.insert(cluster, {space, begin});
+    }
+    cluster->end = std::max(cluster->end, begin + array_bytes(kernel, *array));
+    cluster->usage.add(usage);
+    cluster->arrays.push_back(array);
+  }
+  return clusters;
+}
+
+/// An overlay of unlike arrays makes both slower, so it is kept only if the room is needed.
+std::vector<Cluster> choose_clusters(const Function& kernel, const Target& target,
+                                     const std::map<Value, Usage>& usages) {
+  std::vector<const Inst*> arrays;
+  for (const Inst& inst : kernel.body.insts) {
+    if (inst.op == Op::array && usages.contains(inst.result())) {
+      arrays.push_back(&inst);
+    }
+  }
+  std::ranges::stable_sort(arrays, {}, &Inst::offset);
+  std::vector<Cluster> apart = find_clusters(kernel, arrays, usages, false);
+  u64 bytes = 0;
+  for (const Cluster& cluster : apart) {
+    bytes += cluster.space == Space::shared ? (cluster.end - cluster.begin + 15) / 16 * 16 : 0;
+  }
+  return bytes <= target.max_shared_bytes ? apart : find_clusters(kernel, arrays, usages, true);
+}
+
+/// Where an array's bytes have gone.
+struct Home {
+  Value root;
+  u64 offset = 0;
+  bool has_atomics = false;
+};
+
+/// Replaces one access with accesses to pieces, which are `cell` or a part of one.
+class Cutter {
+ public:
+  Cutter(Builder& builder, const Inst& access, Home home, Type cell)
+      : b_(builder),
+        access_(access),
+        type_(accessed_type(builder.function(), access)),
+        home_(home),
+        cell_(cell),
+        piece_(cell) {
+    const u64 most = std::min<u64>(access.imm, size_of({type_.scalar}));
+    if (home.has_atomics && most < bytes(cell)) {
+      piece_ = unsigned_of(most);
+    }
+    const Value steps =
+        b_.make(Op::mul, {access.operands[1], b_.index(access.imm / bytes(piece_))});
+    first_ = b_.make(Op::add, {steps, b_.index(home.offset / bytes(piece_))});
+  }
+
+  Value atomic_result() {
+    Values operands = {home_.root, first_};
+    operands.insert(operands.end(), access_.operands.begin() + 2, access_.operands.end());
+    Inst& made =
+        b_.add(access_.op, operands,
+               access_.results.empty() ? std::vector<Type>() : std::vector{type_}, bytes(cell_));
+    made.scope = access_.scope;
+    made.order = access_.order;
+    return made.results.empty() ? Value() : made.result();
+  }
+
+  Value load() {
+    Values parts;
+    for (u64 i = 0; i < bytes(type_) / bytes(piece_); ++i) {
+      std::ranges::copy(lanes_of(load_piece(piece_index(i))), std::back_inserter(parts));
+    }
+    return line_of(regroup(parts, type_.scalar));
+  }
+
+  void store() {
+    const Values parts = regroup(lanes_of(access_.operands[2]), piece_.scalar);
+    for (auto part = parts.begin(); part != parts.end(); part += piece_.width) {
+      store_piece(piece_index((part - parts.begin()) / piece_.width),
+                  line_of({part, part + piece_.width}));
+    }
+  }
+
+ private:
+  static u64 bytes(Type type) { return size_of(type.element()); }
+
+  Value piece_index(u64 i) { return b_.make(Op::add, {first_, b_.index(i)}); }
+
+  Values lanes_of(Value value) {
+    const Type type = b_.type(value);
+    Values lanes;
+    for (u64 lane = 0; lane < type.width; ++lane) {
+      lanes.push_back(type.is_line() ? b_.make(Op::extract, type.scalar, {value}, lane) : value);
+    }
+    return lanes;
+  }
+
+  Value line_of(const Values& lanes) {
+    const Type type(b_.type(lanes[0]).scalar, u8(lanes.size()));
+    return type.is_line() ? b_.make(Op::make_line, type, lanes) : lanes[0];
+  }
+
+  Value as(Value value, Scalar to) {
+    const Scalar from = b_.type(value).scalar;
+    return from == Scalar::boolean || to == Scalar::boolean ? b_.cast(value, to)
+                                                            : b_.bit_cast(value, to);
+  }
+
+  /// The same bytes as lanes of another type.
+  Values regroup(const Values& lanes, Scalar to) {
+    const u64 from_bytes = bytes(b_.type(lanes[0]));
+    const u64 to_bytes = bytes(to);
+    const Scalar wide = unsigned_of(std::max(from_bytes, to_bytes));
+    Values result;
+    for (u64 start = 0; start < lanes.size() * from_bytes; start += to_bytes) {
+      Value bits = b_.zero(wide);
+      for (u64 at = start; at < start + to_bytes; at += from_bytes) {
+        Value part = b_.cast(as(lanes[at / from_bytes], unsigned_of(from_bytes)), wide);
+        part = b_.make(Op::shr, {part, b_.integer(wide, Wide(at % from_bytes) * 8)});
+        bits = b_.either(bits, b_.make(Op::shl, {part, b_.integer(wide, Wide(at - start) * 8)}));
+      }
+      result.push_back(from_bytes == to_bytes ? as(lanes[start / to_bytes], to)
+                                              : as(b_.cast(bits, unsigned_of(to_bytes)), to));
+    }
+    return result;
+  }
+
+  /// The cell that holds a piece, and the bit at which the piece starts there.
+  std::pair<Value, Value> place_in_cell(Value index) {
+    const u64 per_cell = bytes(cell_) / bytes(piece_);
+    const Value within = b_.both(index, b_.index(per_cell - 1));
+    return {b_.make(Op::shr, {index, b_.index(std::countr_zero(per_cell))}),
+            b_.cast(b_.make(Op::mul, {within, b_.index(Wide(bytes(piece_)) * 8)}), cell_.scalar)};
+  }
+
+  /// Other units may be using the rest of the cell.
+  Value on_cell(Op op, Values operands) {
+    operands.insert(operands.begin(), home_.root);
+    operands.push_back(access_.mask());
+    Inst& made = b_.add(op, operands, {cell_}, bytes(cell_));
+    made.scope = Scope::cube;
+    return made.result();
+  }
+
+  Value load_piece(Value index) {
+    if (piece_ == cell_) {
+      return b_.add(Op::load, {home_.root, index, access_.mask()}, {cell_}, bytes(cell_)).result();
+    }
+    const auto [cell, shift] = place_in_cell(index);
+    return b_.cast(b_.make(Op::shr, {on_cell(Op::atomic_load, {cell}), shift}), piece_.scalar);
+  }
+
+  void store_piece(Value index, Value value) {
+    if (piece_ == cell_) {
+      b_.add(Op::store, {home_.root, index, value, access_.mask()}, {}, bytes(cell_));
+      return;
+    }
+    const auto [cell, shift] = place_in_cell(index);
+    const Value ones = b_.make(Op::shl, {b_.integer(cell_, all_ones(piece_.scalar)), shift});
+    on_cell(Op::atomic_and, {cell, b_.negate(ones)});
+    on_cell(Op::atomic_or, {cell, b_.make(Op::shl, {b_.cast(value, cell_.scalar), shift})});
+  }
+
+  Builder& b_;
+  const Inst& access_;
+  Type type_;
+  Home home_;
+  Type cell_;
+  Type piece_;
+  /// The index of the first piece.
+  Value first_;
+};
+
+std::map<Value, Home> declare_cells(Function& kernel, const std::vector<Cluster>& clusters) {
+  std::map<Value, Home> homes;
+  Builder builder(kernel, kernel.body, kernel.body.insts.begin());
+  // Offsets only say what may alias now, and these arrays never do.
+  u64 offset = 0;
+  for (const Cluster& cluster : clusters) {
+    const Location place = cluster.arrays.front()->location;
+    if (std::popcount(cluster.usage.atomic_sizes) > 1) {
+      fail_at(place, format("kernel '{}' uses 32- and 64-bit atomics on the same shared memory, "
+                            "which SPIR-V cannot. Give each an array, and leave room for both.",
+                            kernel.name));
+    }
+    const Type cell = cluster.usage.cell();
+    const u64 size = size_of(cell.element());
+    const u64 length = (cluster.end - cluster.begin + size - 1) / size;
+    builder.location = place;
+    const Value root = builder.declare(Op::array, cell.in(cluster.space), length);
+    if (cluster.space == Space::shared) {
+      kernel.definition(root)->offset = offset;
+      offset += (length * size + 15) / 16 * 16;
+    }
+    for (const Inst* array : cluster.arrays) {
+      homes[array->result()] = {root,
+                                cluster.space == Space::shared ? array->offset - cluster.begin : 0,
+                                cluster.usage.atomic_sizes != 0};
+    }
+  }
+  return homes;
+}
+
+}  // namespace
+
+void cut_into_cells(Function& kernel, const Target& target) {
+  std::map<Value, Usage> usages;
+  walk(kernel.body, [&](const Inst& inst) {
+    if (is_access(inst.op)) {
+      usages[inst.operands[0]].add(kernel, inst);
+    }
+  });
+  const std::map<Value, Home> homes =
+      declare_cells(kernel, choose_clusters(kernel, target, usages));
+
+  rewrite(kernel, [&](Builder& builder, const Inst& inst) -> Edit {
+    if (!is_access(inst.op)) {
+      return {};
+    }
+    const auto found = homes.find(inst.operands[0]);
+    const Home home = found != homes.end() ? found->second : Home{inst.operands[0]};
+    Type cell = kernel.type(home.root).element();
+    if (found == homes.end()) {
+      Usage own;
+      own.add(kernel, inst);
+      const Scalar lane = accessed_type(kernel, inst).scalar;
+      if (lane != Scalar::boolean && own.lane_bytes == size_of({lane})) {
+        return {};
+      }
+      cell = own.cell();
+    }
+    Cutter cutter(builder, inst, home, cell);
+    Edit edit = Edit::remove();
+    if (has_effect(inst.op, atomic)) {
+      edit.result = cutter.atomic_result();
+    } else if (inst.op == Op::load) {
+      edit.result = cutter.load();
+    } else {
+      cutter.store();
+    }
+    return edit;
+  });
+}
+
+}  // namespace kiln::spirv

@@ -1,0 +1,77 @@
+// One invocation for each unit, in a one-dimensional workgroup.
+
+#include <spirv-tools/libspirv.hpp>
+
+#include "backends/backend.hpp"
+#include "backends/spirv/emitter.hpp"
+#include "backends/spirv/passes.hpp"
+#include "ir/analyses/uniformity.hpp"
+#include "ir/passes/passes.hpp"
+#include "kiln/core/error.hpp"
+
+namespace kiln {
+namespace {
+
+/// Whether units may leave a loop with a barrier at different places. lavapipe runs a loop's last
+/// trip to its end, barriers and all, and stops a cube early if its planes then count differently.
+bool may_part_at_barriers(ir::Function& kernel, const Target& target) {
+  const auto is_barrier = [](const ir::Inst& inst) { return inst.op == ir::Op::barrier; };
+  std::optional<ir::Uniformity> lanes;
+  bool parts = false;
+  ir::walk(kernel.body, [&](const ir::Inst& inst) {
+    if (inst.op == ir::Op::loop && ir::contains(inst, is_barrier)) {
+      const ir::Uniformity& known = lanes ? *lanes : lanes.emplace(kernel, target.plane_dim);
+      parts = parts || std::min(known.loop_scope(inst), known.exit_scope()) < ir::Scope::cube;
+    }
+  });
+  return parts;
+}
+
+/// A driver may crash on an invalid module, so every one is validated.
+void validate_and_show(const spirv::Words& words, const BackendOptions& options) {
+  spvtools::SpirvTools tools(SPV_ENV_VULKAN_1_3);
+  std::string problems;
+  tools.SetMessageConsumer([&](spv_message_level_t, const char*, const spv_position_t&,
+                               const char* message) { problems += message; });
+  const auto text = [&] {
+    std::string listing;
+    tools.Disassemble(words, &listing,
+                      SPV_BINARY_TO_TEXT_OPTION_FRIENDLY_NAMES | SPV_BINARY_TO_TEXT_OPTION_INDENT);
+    return listing;
+  };
+  if (!tools.Validate(words)) {
+    const std::string listing = text();
+    throw CompilerBug("a bug in Kiln: its SPIR-V is invalid: " + problems + "\n" + listing);
+  }
+  if (options.show_assembly) {
+    options.show_assembly(text());
+  }
+}
+
+}  // namespace
+
+Binary compile_for_spirv(ir::Function& kernel, const Target& target, const BackendOptions& options,
+                         ir::PassLog& log) {
+  log.run("cut_into_cells", kernel, spirv::cut_into_cells, target);
+  log.run("remove_dead_code", kernel, ir::remove_dead_code);
+  if (options.optimize) {
+    ir::polish(kernel, target, log);
+  }
+  const bool runs_skipped_code = !target.has(Feature::skipped_code);
+  const bool guards_barriers = runs_skipped_code && may_part_at_barriers(kernel, target);
+  if (runs_skipped_code) {
+    log.run("clamp_loads", kernel, spirv::clamp_loads);
+  }
+  log.run("lower_outer_jumps", kernel, spirv::lower_outer_jumps);
+  log.run("promote_locals", kernel, ir::promote_locals);
+  log.run("remove_dead_code", kernel, ir::remove_dead_code);
+  log.finished("lowering", kernel, true);
+
+  Binary binary = describe_launch(kernel);
+  const spirv::Words words = spirv::Emitter(kernel, target, guards_barriers).run(binary);
+  validate_and_show(words, options);
+  binary.code.assign(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(u32));
+  return binary;
+}
+
+}  // namespace kiln

@@ -1,0 +1,148 @@
+// AMD GPUs, through ROCm 6 or later. No AMD GPU has run this.
+
+#include <algorithm>
+#include <cstddef>
+
+#include "core/format.hpp"
+#include "core/targets.hpp"
+#include "runtime/drivers/vendor/vendor_driver.hpp"
+
+namespace kiln::detail {
+namespace hip {
+namespace {
+
+using namespace vendor;
+
+/// hipDeviceProp_tR0600, with only the fields that Kiln reads.
+struct Properties {
+  char name[256];
+  std::byte before_memory[32];
+  u64 memory;
+  std::byte before_compute_units[92];
+  int compute_units;
+  std::byte before_architecture[768];
+  /// Such as "gfx90a:sramecc+:xnack-".
+  char architecture[256];
+  std::byte rest[56];
+};
+static_assert(offsetof(Properties, architecture) == 1160 && sizeof(Properties) == 1472);
+
+struct HipApi : Api {
+  Function<Properties*, int> properties;
+  Function<int*> get_device;
+  Function<int> set_device;
+};
+
+HipApi open_runtime() {
+  const Library library("HIP runtime", {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so",
+                                        "/opt/rocm/lib/libamdhip64.so"});
+  HipApi api;
+  // The bare name gives an older layout.
+  library.resolve(api.properties, "hipGetDevicePropertiesR0600");
+  library.resolve(api.get_device, "hipGetDevice");
+  library.resolve(api.set_device, "hipSetDevice");
+#define KILN_RESOLVE(name, cuda, symbol, ...) library.resolve(api.name, #symbol);
+  KILN_VENDOR_FUNCTIONS(KILN_RESOLVE)
+#undef KILN_RESOLVE
+  api.check(api.init(0));
+  return api;
+}
+
+const HipApi& load_api() {
+  static const HipApi api = open_runtime();
+  return api;
+}
+
+class HipContext : public Context {
+ public:
+  HipContext(int device, std::string name)
+      : Context(load_api(), std::move(name)), device_(device) {}
+
+  FunctionHandle load(const Binary& binary, ModuleHandle* module) const override {
+    const std::string subject = format("to load kernel '{}'", binary.kernel_name);
+    FunctionHandle function = nullptr;
+    check(hip_.module_load(module, binary.code.data(), 0, nullptr, nullptr), subject);
+    check(hip_.module_function(&function, *module, binary.entry.c_str()), subject);
+    return function;
+  }
+
+  /// Each of the kernel's parameters is a whole word, so the words are its packed arguments.
+  Outcome launch(FunctionHandle function, const command::Dispatch& dispatch,
+                 StreamHandle stream) const override {
+    size_t bytes = dispatch.words.size_bytes();
+    const auto mark = [](size_t code) { return reinterpret_cast<void*>(code); };
+    // HIP_LAUNCH_PARAM_BUFFER_POINTER, _BUFFER_SIZE and _END.
+    std::array<void*, 5> extra = {mark(1), dispatch.words.data(), mark(2), &bytes, mark(3)};
+    const auto [x, y, z] = dispatch.cubes;
+    return hip_.launch(function, unsigned(x), unsigned(y), unsigned(z),
+                       dispatch.program->binary().cube_dim, 1, 1, 0, stream, nullptr, extra.data());
+  }
+
+ private:
+  int enter() const override {
+    int earlier = 0;
+    check(hip_.get_device(&earlier));
+    if (earlier != device_) {
+      check(hip_.set_device(device_));
+    }
+    return earlier;
+  }
+
+  void leave(int entered) const override {
+    if (entered != device_) {
+      hip_.set_device(entered);
+    }
+  }
+
+  const HipApi& hip_ = load_api();
+  int device_;
+};
+
+/// A code object runs on its own processor alone.
+std::optional<Target> target_for(std::string_view processor) {
+  const std::optional<u32> plane_dim = plane_dim_setting();
+  for (const std::string& name : target_names()) {
+    if (processor_of(name) == processor) {
+      const Target target = Target::named(name);
+      if (target.plane_dim == plane_dim.value_or(target.plane_dim)) {
+        return target;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+FoundDevice examine(int index) {
+  Properties gpu{};
+  load_api().check(load_api().properties(&gpu, index));
+  const std::string_view model = gpu.name;
+  std::string_view processor = gpu.architecture;
+  processor = processor.substr(0, processor.find(':'));
+
+  FoundDevice found{format("hip:{}", index)};
+  const std::optional<Target> target = target_for(processor);
+  if (!target) {
+    found.description =
+        format("{} is a {}, for which Kiln has no target{}. Try the vulkan device", model,
+               processor, plane_dim_setting() ? " with that KILN_PLANE_DIM" : "");
+    return found;
+  }
+  found.target = *target;
+  const bool is_stand_in = model.find("stand-in") != std::string_view::npos;
+  found.description = format("{}, {}, {} GiB{}", model, target->name, gpu.memory >> 30,
+                             is_stand_in ? ": for tests, and runs no kernel" : "");
+  found.merit = is_stand_in ? 0 : std::max(gpu.compute_units, 1);
+  found.open = [index, name = found.name] {
+    return make_driver(std::make_unique<HipContext>(index, name));
+  };
+  return found;
+}
+
+}  // namespace
+}  // namespace hip
+
+std::vector<FoundDevice> find_hip_devices() {
+  return vendor::find_devices(hip::load_api(), hip::examine);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <atomic>
+
+#include "runtime/drivers/garbage.hpp"
+#include "runtime/drivers/vulkan/hardware.hpp"
+
+namespace kiln::detail::vulkan {
+
+/// A logical device. It is never destroyed, and any thread may use it.
+class Context {
+ public:
+  Context(const Hardware& physical, std::string name);
+
+  /// Throws DeviceError if the call failed. `subject` says what it was for.
+  void check(const char* call, VkResult result, std::string_view subject = {});
+  /// Notes a failure after which no result can be trusted.
+  void lose(const char* call, VkResult result);
+  bool is_lost() const { return is_lost_; }
+  /// Throws DeviceError if the device is lost, or was opened before a fork.
+  void require_usable() const;
+  /// The same, and also for a new complaint of the validation layer.
+  void require_sound() const;
+  const std::string& name() const { return name_; }
+
+  void before_fork() { garbage.before_fork(); }
+  void after_fork(bool in_child);
+  bool is_forked() const { return is_forked_; }
+
+  const Hardware hardware;
+  const Target target;
+  VkDevice device = nullptr;
+  VolkDeviceTable vk{};
+  std::vector<VkQueue> queues;
+  /// Every kernel's: push constants, and no descriptors.
+  VkPipelineLayout layout = nullptr;
+  Garbage garbage;
+
+ private:
+  std::string name_;
+  bool is_forked_ = false;
+  std::once_flag first_loss_;
+  std::string loss_;
+  std::atomic<bool> is_lost_ = false;
+};
+
+/// Calls a function of the device, and throws DeviceError if it fails.
+#define KILN_VK(context, function, ...) \
+  (context).check(#function, (context).vk.function(__VA_ARGS__))
+
+/// A handle that goes to the garbage with its holder.
+template <class Handle>
+class Owned {
+ public:
+  using Destroy = void (*)(VkDevice, Handle, const VkAllocationCallbacks*);
+
+  Owned(Context& context, Destroy destroy) : context_(context), destroy_(destroy) {}
+  Owned(const Owned&) = delete;
+  Owned& operator=(const Owned&) = delete;
+  ~Owned() {
+    if (handle_ != nullptr) {
+      context_.garbage.add([device = context_.device, destroy = destroy_, handle = handle_] {
+        destroy(device, handle, nullptr);
+      });
+    }
+  }
+
+  Handle get() const { return handle_; }
+  /// For the call that creates it.
+  Handle* out() { return &handle_; }
+
+ private:
+  Context& context_;
+  Destroy destroy_;
+  Handle handle_ = nullptr;
+};
+
+}  // namespace kiln::detail::vulkan

@@ -1,0 +1,214 @@
+#include "runtime/drivers/vulkan/hardware.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "core/format.hpp"
+#include "core/settings.hpp"
+#include "core/targets.hpp"
+#include "kiln/core/error.hpp"
+
+namespace kiln::detail::vulkan {
+namespace {
+
+/// A ballot is a u64.
+constexpr u32 widest_plane = 64;
+/// The oldest that was seen to run long loops to their end.
+constexpr std::pair<unsigned, unsigned> sound_lavapipe = {26, 1};
+
+/// From text such as "Mesa 22.3.6 (LLVM 15.0.6)", since old versions report 0.0.1 as a number.
+std::pair<unsigned, unsigned> mesa_version(std::string_view info) {
+  std::pair<unsigned, unsigned> version;
+  const char* start = info.begin() + std::min(info.find_first_of("0123456789"), info.size());
+  const char* dot = std::from_chars(start, info.end(), version.first).ptr;
+  std::from_chars(std::min(dot + 1, info.end()), info.end(), version.second);
+  return version;
+}
+
+bool has_extension(VkPhysicalDevice device, std::string_view name) {
+  return std::ranges::any_of(
+      listed<VkExtensionProperties>([&](u32* count, auto all) {
+        vkEnumerateDeviceExtensionProperties(device, nullptr, count, all);
+      }),
+      [&](const auto& extension) { return extension.extensionName == name; });
+}
+
+/// The family with the most queues, so that streams overlap.
+void choose_queues(Hardware& hardware) {
+  const auto families = listed<VkQueueFamilyProperties>([&](u32* count, auto all) {
+    vkGetPhysicalDeviceQueueFamilyProperties(hardware.handle, count, all);
+  });
+  for (u32 i = 0; i < families.size(); ++i) {
+    if ((families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) != 0 &&
+        families[i].queueCount > hardware.queues.queueCount) {
+      hardware.queue_family = i;
+      hardware.queues = families[i];
+    }
+  }
+}
+
+u32 choose_plane_dim(const Hardware& hardware) {
+  const u32 usual = hardware.v11.subgroupSize;
+  const u32 least = hardware.pins_planes() ? hardware.v13.minSubgroupSize : usual;
+  const u32 most = hardware.pins_planes() ? hardware.v13.maxSubgroupSize : usual;
+  const std::optional<u32> wanted = plane_dim_setting();
+  if (wanted && (*wanted < least || *wanted > most)) {
+    throw DeviceError(format("KILN_PLANE_DIM is {}, and {} has planes of {} to {}", *wanted,
+                             hardware.v10.deviceName, least, most));
+  }
+  return wanted.value_or(std::max(least, std::min(usual, widest_plane)));
+}
+
+/// A mode can be asked for one width if the widths are independent, or if all of them have it.
+bool can_ask(VkShaderFloatControlsIndependence independence, unsigned width, VkBool32 for_16,
+             VkBool32 for_32, VkBool32 for_64) {
+  const bool alone =
+      independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL ||
+      (independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_32_BIT_ONLY && width == 32);
+  return (alone ? (width == 32 ? for_32 : for_64) : for_16 & for_32 & for_64) != 0;
+}
+
+std::vector<std::pair<Feature, bool>> offered(const Hardware& hardware, u32 plane_dim) {
+  const auto& [v10, v11, v12, v13, reconvergence] = hardware.features;
+  const VkPhysicalDeviceVulkan12Properties& floats = hardware.v12;
+  const bool has_f64 = v10.features.shaderFloat64 != 0;
+  const auto subnormals = [&](unsigned width) {
+    return can_ask(floats.denormBehaviorIndependence, width, floats.shaderDenormPreserveFloat16,
+                   floats.shaderDenormPreserveFloat32, floats.shaderDenormPreserveFloat64);
+  };
+  const auto rounding = [&](unsigned width) {
+    return can_ask(floats.roundingModeIndependence, width, floats.shaderRoundingModeRTEFloat16,
+                   floats.shaderRoundingModeRTEFloat32, floats.shaderRoundingModeRTEFloat64);
+  };
+  constexpr VkSubgroupFeatureFlags plane_ops =
+      VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_VOTE_BIT |
+      VK_SUBGROUP_FEATURE_BALLOT_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
+  return {
+      {Feature::int8, (v12.shaderInt8 & v12.storageBuffer8BitAccess) != 0},
+      {Feature::int16, (v10.features.shaderInt16 & v11.storageBuffer16BitAccess) != 0},
+      {Feature::float64, has_f64},
+      {Feature::int64_atomics, v12.shaderBufferInt64Atomics != 0},
+      {Feature::int64_shared_atomics, v12.shaderSharedInt64Atomics != 0},
+      {Feature::plane_ops, (hardware.v11.subgroupSupportedOperations & plane_ops) == plane_ops &&
+                               v13.computeFullSubgroups != 0 && plane_dim <= widest_plane},
+      {Feature::f32_subnormals, subnormals(32)},
+      {Feature::f64_subnormals, subnormals(64)},
+      {Feature::nearest_rounding, rounding(32) && (!has_f64 || rounding(64))},
+      {Feature::special_values,
+       floats.shaderSignedZeroInfNanPreserveFloat32 != 0 &&
+           (!has_f64 || floats.shaderSignedZeroInfNanPreserveFloat64 != 0)},
+      {Feature::fused_fma, false},
+      {Feature::exact_division, false},
+      // lavapipe loads from an address that all lanes share even when none of them is active.
+      {Feature::skipped_code, hardware.v12.driverID != VK_DRIVER_ID_MESA_LLVMPIPE},
+      {Feature::plane_reconvergence, reconvergence.shaderSubgroupUniformControlFlow != 0}};
+}
+
+}  // namespace
+
+VkPhysicalDeviceFeatures2* Features::chained(bool with_reconvergence) {
+  v10.pNext = &v11;
+  v11.pNext = &v12;
+  v12.pNext = &v13;
+  v13.pNext = with_reconvergence ? &reconvergence : nullptr;
+  return &v10;
+}
+
+Hardware Hardware::query(VkPhysicalDevice device) {
+  Hardware found{device};
+  vkGetPhysicalDeviceProperties(device, &found.v10);
+  if (found.v10.apiVersion < VK_API_VERSION_1_3) {
+    return found;
+  }
+  VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &found.v11};
+  found.v11.pNext = &found.v12;
+  found.v12.pNext = &found.v13;
+  vkGetPhysicalDeviceProperties2(device, &all);
+  vkGetPhysicalDeviceMemoryProperties(device, &found.memory);
+  vkGetPhysicalDeviceFeatures2(
+      device, found.features.chained(has_extension(
+                  device, VK_KHR_SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_EXTENSION_NAME)));
+  choose_queues(found);
+  return found;
+}
+
+std::optional<std::string> Hardware::objection() const {
+  if (v10.apiVersion < VK_API_VERSION_1_3) {
+    return format("{} has Vulkan {}.{}, and Kiln needs 1.3", v10.deviceName,
+                  VK_API_VERSION_MAJOR(v10.apiVersion), VK_API_VERSION_MINOR(v10.apiVersion));
+  }
+  if (v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE && mesa_version(v12.driverInfo) < sound_lavapipe &&
+      !switch_setting("KILN_ALLOW_OLD_LAVAPIPE", false)) {
+    return format(
+        "the lavapipe of {} may cut loops short without a word. Use Mesa {}.{} or later, or set "
+        "KILN_ALLOW_OLD_LAVAPIPE=1",
+        v12.driverInfo, sound_lavapipe.first, sound_lavapipe.second);
+  }
+  for (const auto& [has, name] : {std::pair(features.v10.features.shaderInt64, "shaderInt64"),
+                                  {features.v12.bufferDeviceAddress, "bufferDeviceAddress"},
+                                  {features.v12.timelineSemaphore, "timelineSemaphore"},
+                                  {features.v12.vulkanMemoryModel, "vulkanMemoryModel"},
+                                  {features.v13.synchronization2, "synchronization2"},
+                                  {queues.queueCount, "a compute queue"}}) {
+    if (has == 0) {
+      return format("{} lacks {}", v10.deviceName, name);
+    }
+  }
+  return std::nullopt;
+}
+
+Features Hardware::features_to_enable() const {
+  Features chosen;
+#define KILN_TAKE(feature) chosen.feature = features.feature
+  KILN_TAKE(v10.features.shaderInt16);
+  KILN_TAKE(v10.features.shaderInt64);
+  KILN_TAKE(v10.features.shaderFloat64);
+  KILN_TAKE(v11.storageBuffer16BitAccess);
+  KILN_TAKE(v12.shaderInt8);
+  KILN_TAKE(v12.storageBuffer8BitAccess);
+  KILN_TAKE(v12.shaderBufferInt64Atomics);
+  KILN_TAKE(v12.shaderSharedInt64Atomics);
+  KILN_TAKE(v12.bufferDeviceAddress);
+  KILN_TAKE(v12.timelineSemaphore);
+  KILN_TAKE(v12.vulkanMemoryModel);
+  KILN_TAKE(v13.synchronization2);
+  KILN_TAKE(v13.subgroupSizeControl);
+  KILN_TAKE(v13.computeFullSubgroups);
+  KILN_TAKE(reconvergence.shaderSubgroupUniformControlFlow);
+#undef KILN_TAKE
+  return chosen;
+}
+
+bool Hardware::pins_planes() const {
+  return features.v13.subgroupSizeControl != 0 &&
+         (v13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
+}
+
+Target Hardware::target() const {
+  const VkPhysicalDeviceLimits& limits = v10.limits;
+  Target target = vulkan_target(choose_plane_dim(*this));
+  target.max_cube_dim = std::min({target.max_cube_dim, limits.maxComputeWorkGroupInvocations,
+                                  limits.maxComputeWorkGroupSize[0]});
+  if (pins_planes() && v13.minSubgroupSize != v13.maxSubgroupSize) {
+    target.max_cube_dim = u32(std::min<u64>(
+        target.max_cube_dim, u64{target.plane_dim} * v13.maxComputeWorkgroupSubgroups));
+  }
+  // So that a padded cube fits too.
+  target.max_cube_dim -= target.max_cube_dim % target.plane_dim;
+  std::ranges::copy(limits.maxComputeWorkGroupCount, target.max_cubes.begin());
+  target.max_shared_bytes = limits.maxComputeSharedMemorySize;
+  target.lacking = 0;
+  for (const auto& [feature, has] : offered(*this, target.plane_dim)) {
+    target.lacking |= has ? 0 : bit_of(feature);
+  }
+  return target;
+}
+
+u64 Hardware::merit() const {
+  return v10.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU     ? 3
+         : v10.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU ? 2
+         : v10.deviceType == VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU    ? 1
+                                                                    : 0;
+}
+
+}  // namespace kiln::detail::vulkan

@@ -1,0 +1,48 @@
+#pragma once
+
+// What a physical device offers, and what Kiln makes of it.
+
+#include "kiln/core/target.hpp"
+#include "runtime/drivers/vulkan/instance.hpp"
+
+namespace kiln::detail::vulkan {
+
+struct Features {
+  /// The head of a chain through this object, for querying or for enabling.
+  VkPhysicalDeviceFeatures2* chained(bool with_reconvergence);
+
+  VkPhysicalDeviceFeatures2 v10{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
+  VkPhysicalDeviceVulkan11Features v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
+  VkPhysicalDeviceVulkan12Features v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+  VkPhysicalDeviceVulkan13Features v13{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES};
+  VkPhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR reconvergence{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_FEATURES_KHR};
+};
+
+/// Plain data, so that tests can describe devices that they do not have.
+struct Hardware {
+  static Hardware query(VkPhysicalDevice device);
+
+  /// Why Kiln cannot use it, if so.
+  std::optional<std::string> objection() const;
+  /// Those that Kiln may use, and no others.
+  Features features_to_enable() const;
+  /// Takes KILN_PLANE_DIM.
+  Target target() const;
+  /// Whether a pipeline can ask for its subgroup size.
+  bool pins_planes() const;
+  /// 0 for a software device, which is never the default.
+  u64 merit() const;
+
+  VkPhysicalDevice handle = nullptr;
+  VkPhysicalDeviceProperties v10{};
+  VkPhysicalDeviceVulkan11Properties v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
+  VkPhysicalDeviceVulkan12Properties v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
+  VkPhysicalDeviceVulkan13Properties v13{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES};
+  VkPhysicalDeviceMemoryProperties memory{};
+  Features features;
+  u32 queue_family = 0;
+  VkQueueFamilyProperties queues{};
+};
+
+}  // namespace kiln::detail::vulkan

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "runtime/drivers/vulkan/scheduler.hpp"
+
+namespace kiln::detail::vulkan {
+
+class VulkanDriver : public Driver {
+ public:
+  VulkanDriver(const Hardware& hardware, std::string name);
+
+  std::optional<Allocation> allocate(Space space, u64 bytes) override;
+  void release(const Allocation& allocation) override;
+  std::unique_ptr<Timeline> new_timeline() override;
+  std::shared_ptr<const Program> load(Binary binary) override;
+  std::unique_ptr<Timer> new_timer() override;
+  std::unique_ptr<Graph> prepare(std::span<const Step> steps) override;
+  void before_fork() override { context_.before_fork(); }
+  void after_fork(bool in_child) override { context_.after_fork(in_child); }
+
+  Context& context() { return context_; }
+
+ private:
+  /// Starts each call that makes or frees something.
+  void enter();
+
+  Context context_;
+  Heap heap_{context_};
+  Scheduler scheduler_{context_, heap_};
+};
+
+}  // namespace kiln::detail::vulkan

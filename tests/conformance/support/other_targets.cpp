@@ -1,0 +1,85 @@
+// Compiles each kernel of the suite for targets that cannot run it here. ptxas assembles the PTX,
+// and the stand-in HIP library loads the AMD code and checks a launch of it.
+
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+#include <unordered_set>
+
+#include "core/settings.hpp"
+#include "core/targets.hpp"
+#include "frontend/kernel_state.hpp"
+#include "ir/text/text.hpp"
+#include "runtime/device_state.hpp"
+#include "runtime/dispatch.hpp"
+#include "runtime/jit/compile.hpp"
+#include "support/catch.hpp"
+#include "support/shell.hpp"
+
+namespace conformance {
+namespace {
+
+using namespace kiln;
+
+bool is_new(const std::string& text) {
+  static std::unordered_set<std::string> seen;
+  return seen.insert(text).second;
+}
+
+void assemble(const Target& target, const std::string& ptx) {
+  static const test::TemporaryFolder folder;
+  const auto source = folder.path() / "kernel.ptx";
+  std::ofstream(source) << ptx;
+  const test::Outcome outcome =
+      test::run_command({setting("KILN_TEST_PTXAS").value_or("ptxas"), "--gpu-name", target.name,
+                         source, "--output-file", folder.path() / "kernel.cubin"});
+  INFO(outcome.output);
+  CHECK(outcome.status == 0);
+}
+
+Device stand_in_for(const Target& target) {
+  for (int index = 0;; ++index) {
+    Device device = Device::open("hip:" + std::to_string(index));
+    if (device.target().name == processor_of(target.name)) {
+      return device;
+    }
+  }
+}
+
+void launch_on_stand_in(const Target& target, const Binary& binary) {
+  const Device device = stand_in_for(target);
+  const AnyBuffer buffer = device.empty<u8>(1);
+  std::vector<detail::LaunchArgument> arguments;
+  arguments.reserve(binary.parameters.size());
+  for (const BinaryParameter& parameter : binary.parameters) {
+    arguments.push_back({parameter.is_buffer ? &buffer : nullptr});
+  }
+  detail::DeviceState& state = detail::DeviceAccess::state(device);
+  CHECK_NOTHROW(dispatch(state.default_stream(), *state.load(binary), {2, 1, 1}, arguments));
+  device.wait();
+}
+
+}  // namespace
+
+void compile_for_other_targets(detail::KernelState& kernel) {
+  std::istringstream names(setting("KILN_TEST_TARGETS").value_or(""));
+  for (std::string name; std::getline(names, name, ',');) {
+    const Target target = Target::named(name);
+    INFO("kernel '" << kernel.name() << "' for " << name);
+    for (detail::Specialization variant : kernel.specializations()) {
+      variant.target = &target;
+      ir::Function function = kernel.record(variant);
+      if (!is_new(name + ir::print(function))) {
+        continue;
+      }
+      const Binary binary = jit::compile(std::move(function), target);
+      if (target.backend == Backend::ptx && is_new(binary.code)) {
+        assemble(target, binary.code);
+      } else if (target.backend == Backend::amdgpu) {
+        launch_on_stand_in(target, binary);
+      }
+    }
+  }
+}
+
+}  // namespace conformance

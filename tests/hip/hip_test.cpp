@@ -1,0 +1,84 @@
+// The hip device against the stand-in library. No kernel runs.
+
+#include <bit>
+
+#include "hip/stand_in.hpp"
+#include "ir/text/text.hpp"
+#include "runtime/dispatch.hpp"
+#include "runtime/fixtures.hpp"
+#include "runtime/jit/compile.hpp"
+
+namespace test {
+namespace {
+
+using detail::BufferAccess;
+
+Binary empty_kernel(const char* target) {
+  return jit::compile(
+      ir::parse("kir 1\nkernel \"empty\"() cube(64, 1, 1) {\n  exit\n}\n", "empty.kir"),
+      Target::named(target));
+}
+
+TEST_CASE("each AMD GPU gets its own target, and the stand-in is never the default") {
+  CHECK(Device::open("hip").target().name == "gfx90a");
+  CHECK(Device::open("hip:1").target().name == "gfx942");
+  CHECK(Device::open("hip:2").target().plane_dim == 32);
+  CHECK(Device::open("hip:3").target().name == "gfx1200");
+  CHECK_THROWS_WITH(Device::open("hip:4"), says("is a gfx803, for which Kiln has no target"));
+  CHECK_FALSE(Device::open().name().starts_with("hip"));
+  setenv("KILN_PLANE_DIM", "64", 1);
+  CHECK(Device::open("hip:2").target().name == "gfx1100-plane64");
+  unsetenv("KILN_PLANE_DIM");
+}
+
+TEST_CASE("each argument of a launch lies where the code object expects it") {
+  const Device device = Device::open(GENERATE("hip:0", "hip:1", "hip:2", "hip:3"));
+  const auto x = device.empty<f32>(100).slice(3, 7);
+  kernel("mixed", [](Val<u8> a, Out<f32> out, Val<f32> b, Val<i64> c) {
+    out[c] = cast<f32>(a) + b;
+  }).launch(device, Grid{{5, 6}, 96}, 200, x, 1.5F, -2);
+  const std::vector<u64>& all = stand_in::last_arguments();
+  CHECK(std::vector(all.begin() + word_cube_count, all.end()) ==
+        std::vector<u64>{5, 6, 1, 0, 0, 0, 200, BufferAccess::range(x).address(), 7,
+                         std::bit_cast<u32>(1.5F), u64(-2)});
+}
+
+TEST_CASE("a grid of 2^32 units is split, and a sequence is replayed as a graph") {
+  const Device device = Device::open("hip");
+  const auto nothing = kernel("nothing", [] {});
+  const int before = stand_in::launch_count();
+  const Sequence sequence =
+      device.stream().record([&] { nothing.launch(device, Grid{Index{1} << 22, 1024}); });
+  CHECK(stand_in::launch_count() == before);
+  device.stream().replay(sequence);
+  CHECK(stand_in::launch_count() == before + 2);
+}
+
+TEST_CASE("copies and fills reach the right GPU, and the caller's current one stays") {
+  hipSetDevice(2);
+  const Device device = Device::open("hip:1");
+  const auto x = device.upload(counting(6));
+  const auto y = device.empty<u32>(6);
+  device.new_stream().copy(y, x);
+  device.stream().fill(y.slice(4, 2), 0x01020304U);
+  CHECK(y.read() == std::vector<u32>{0, 1, 2, 3, 0x01020304, 0x01020304});
+  int current = -1;
+  hipGetDevice(&current);
+  CHECK(current == 2);
+}
+
+TEST_CASE("the stand-in refuses another GPU's code, and arguments that do not fit") {
+  const Device device = Device::open("hip:0");
+  detail::DeviceState& state = detail::DeviceAccess::state(device);
+  CHECK_THROWS_WITH(
+      state.load(empty_kernel("gfx942")),
+      says("failed to load kernel 'empty'") && says("is for amdgcn-amd-amdhsa--gfx942"));
+  Binary binary = empty_kernel("gfx90a");
+  binary.parameters.emplace_back();
+  const detail::LaunchArgument spare;
+  CHECK_THROWS_WITH(dispatch(state.default_stream(), *state.load(binary), {1, 1, 1}, {&spare, 1}),
+                    says("the kernel takes 64 bytes of arguments, not 72"));
+}
+
+}  // namespace
+}  // namespace test
