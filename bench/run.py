@@ -162,13 +162,16 @@ def check_cases(cases: list[str], sides: list[Side]) -> None:
     for_each_case(cases, check)
 
 
-def time_cases(cases: list[str], kiln: Side, unchecked: Side, peers: Peers) -> list[report.Result]:
+def time_cases(
+    cases: list[str], kiln: Side, unchecked: Side, peers: Peers, rounds: int
+) -> list[report.Result]:
     results = []
 
     def time(case: str) -> None:
-        times = kiln.time(case), unchecked.time(case)
-        peer_times = {peer.name: peer.time(case) for peer in peers.sides}
-        results.append(report.Result(case, *times, peer_times))
+        sides = [kiln, unchecked, *peers.sides]
+        turns = [{side.name: side.time(case) for side in sides} for _ in range(rounds)]
+        best = {side.name: min(turn[side.name] for turn in turns) for side in sides}
+        results.append(report.Result(case, best.pop(kiln.name), best.pop(unchecked.name), best))
         print(report.row(results[-1]), flush=True)
 
     print(report.heading([peer.name for peer in peers.sides]), flush=True)
@@ -199,7 +202,7 @@ def run_suite(options: argparse.Namespace, scratch: Path) -> None:
     if emulated:
         check_cases(cases, [kiln, unchecked, *peers.sides])
         return
-    results = time_cases(cases, kiln, unchecked, peers)
+    results = time_cases(cases, kiln, unchecked, peers, options.rounds)
     if options.json:
         rows = report.json_rows(suite, device, results)
         options.json.write_text(json.dumps(rows, indent=2) + "\n")
@@ -210,6 +213,14 @@ def main() -> int:
     parser.add_argument("suite", choices=["simt"])
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows here")
     parser.add_argument("--cases", metavar="A,B", help="run only these cases")
+    parser.add_argument(
+        "--rounds",
+        type=int,
+        choices=range(1, 100),
+        default=1,
+        metavar="N",
+        help="take N turns, and keep each side's best: for a noisy machine",
+    )
     parser.add_argument(
         "--device",
         default=os.environ.get("KILN_DEVICE") or "cpu",

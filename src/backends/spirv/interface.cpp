@@ -75,7 +75,8 @@ void Emitter::load_launch_words(Binary& binary) {
 void Emitter::find_unit() {
   const Id word = m_.type(Scalar::u32);
   if (!uses_planes_) {
-    unit_ = m_.built_in(spv::BuiltIn::LocalInvocationIndex, word);
+    const Id axes = m_.built_in(spv::BuiltIn::LocalInvocationId, m_.type(Scalar::u32, 3));
+    unit_ = m_.op(S::OpCompositeExtract, word, {axes, 0});
     return;
   }
   // An invocation's index has no fixed relation to its lane.
