@@ -17,7 +17,15 @@ LEFT_OUT = re.compile(r"lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so|ld-linux")
 # Opened at run time, so ldd does not show it.
 VULKAN_LOADER = Path("/usr/lib/x86_64-linux-gnu/libvulkan.so.1")
 # The Debian packages whose code is compiled or linked into ours.
-BUILT_IN = ("llvm-22-dev", "liblld-22-dev", "catch2", "libcli11-dev", "libxxhash-dev", "spirv-tools", "libvulkan-volk-dev")
+BUILT_IN = (
+    "llvm-22-dev",
+    "liblld-22-dev",
+    "catch2",
+    "libcli11-dev",
+    "libxxhash-dev",
+    "spirv-tools",
+    "libvulkan-volk-dev",
+)
 
 
 class BundleError(Exception):
@@ -55,7 +63,11 @@ def add_sources(bundle: Path) -> None:
     shutil.copy(ROOT / "scripts/gpu_bundle_run.sh", bundle / "run")
     shutil.copy(ROOT / "docs/gpu-bundle.md", bundle / "README.md")
     shutil.copytree(ROOT / "include", bundle / "include")
-    for source in [*ROOT.glob("bench/*.py"), *ROOT.glob("bench/*/*.cu"), *ROOT.glob("bench/*/*.comp")]:
+    for source in [
+        *ROOT.glob("bench/*.py"),
+        *ROOT.glob("bench/*/*.cu"),
+        *ROOT.glob("bench/*/*.comp"),
+    ]:
         destination = bundle / source.relative_to(ROOT)
         destination.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, destination)

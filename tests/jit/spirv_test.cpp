@@ -124,7 +124,8 @@ TEST_CASE("a barrier orders buffers, whose accesses are private only if nothing 
 TEST_CASE("only a cube with plane operations is padded, and its padding never returns early") {
   CHECK_THAT(assembly_of(twice<i32>, Target::named("vulkan1.3"), 40), says("LocalSize 40 1 1"));
   const std::string code = assembly_of(sum, Target::named("vulkan1.3"), 40);
-  CHECK_THAT(code, says("LocalSize 64 1 1") && says("SubgroupId") && !says("BuiltIn LocalInvocationId"));
+  CHECK_THAT(code,
+             says("LocalSize 64 1 1") && says("SubgroupId") && !says("BuiltIn LocalInvocationId"));
   CHECK(count_of("OpReturn", code) == 1);
 }
 
