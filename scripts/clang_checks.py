@@ -44,7 +44,8 @@ def run(command: Iterable[str | Path], cwd: str | None = None) -> subprocess.Com
 
 def clang_flags(command: str) -> list[str]:
     """A command's flags, less its files and g++'s precompiled header, which clang cannot read."""
-    flags = ["-Wno-unknown-warning-option"]
+    # Clang finds a deprecated call inside the stable_sort of libstdc++ 12.
+    flags = ["-Wno-unknown-warning-option", "-Wno-deprecated-declarations"]
     words = iter(shlex.split(command)[1:])
     for word in words:
         if word in ("-o", "-c"):

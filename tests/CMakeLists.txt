@@ -26,6 +26,7 @@ set(KILN_ON_LAVAPIPE ${PROJECT_SOURCE_DIR}/scripts/on_lavapipe.sh)
 set(KILN_LAYER_COMPLAINT "the validation layer says|Validation (Error|Warning)")
 
 add_subdirectory(bundle)
+add_subdirectory(check)
 add_subdirectory(cli)
 add_subdirectory(compile_errors)
 add_subdirectory(conformance)

@@ -115,9 +115,11 @@ class Arguments {
     if (word.find(',') == std::string::npos) {
       const auto shape = read_counts(word);
       if (!is_written(kernel_.params()[i]) || !shape) {
-        fail("{} takes {}a .npy file or numbers with commas, not '{}'. A list of one is '{},'.",
+        const std::string advice =
+            parse_number(type, word) ? format(" A list of one is '{},'.", word) : "";
+        fail("{} takes {}a .npy file or numbers with commas, not '{}'.{}",
              describe_argument(kernel_, i), is_written(kernel_.params()[i]) ? "a size, " : "", word,
-             word);
+             advice);
       }
       const auto bytes = bytes_needed(type, *shape);
       if (!bytes) {

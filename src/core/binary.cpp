@@ -3,11 +3,10 @@
 #include "core/format.hpp"
 
 namespace kiln {
-namespace {
 
-std::string describe_deed(const FaultSite& site, const FaultRecord& fault) {
+std::string describe_deed(const FaultSite& site, i64 index, i64 size) {
   const auto access = [&](const char* verb) {
-    return format("{} element {} of {}, which has {}", verb, fault.index, site.subject, fault.size);
+    return format("{} element {} of {}, which has {}", verb, index, site.subject, size);
   };
   switch (site.kind) {
     case FaultKind::read:
@@ -26,12 +25,11 @@ std::string describe_deed(const FaultSite& site, const FaultRecord& fault) {
   return {};
 }
 
-}  // namespace
-
 std::string describe_fault(const Binary& binary, const FaultRecord& fault) {
   const FaultSite& site = binary.fault_sites.at(fault.site);
-  return message_at(site.location, format("kernel '{}' {} (cube {}, unit {}).", binary.kernel_name,
-                                          describe_deed(site, fault), fault.cube, fault.unit));
+  return message_at(site.location,
+                    format("kernel '{}' {} (cube {}, unit {}).", binary.kernel_name,
+                           describe_deed(site, fault.index, fault.size), fault.cube, fault.unit));
 }
 
 }  // namespace kiln

@@ -67,7 +67,7 @@ struct Binary {
   std::string kernel_name;
   /// The entry point's symbol.
   std::string entry;
-  /// PTX text, an ELF shared object, or a SPIR-V module.
+  /// PTX text, an ELF shared object, a SPIR-V module, or `.kir` text for a driver that interprets.
   std::string code;
   std::vector<BinaryParameter> parameters;
   /// Units in a cube, with any padding that the launch must add. Cubes are launched flattened.
@@ -97,6 +97,9 @@ inline size_t pushed_word_count(size_t words_read) {
 using CpuEntry = void (*)(const u64* words, i64 first, i64 end, void* shared, void* scratch,
                           FaultRecord* fault);
 inline constexpr size_t cpu_memory_alignment = 128;
+
+/// Such as "read element 9 of argument 1, which has 8".
+std::string describe_deed(const FaultSite& site, i64 index, i64 size);
 
 /// Says where, what and in which unit.
 std::string describe_fault(const Binary& binary, const FaultRecord& fault);

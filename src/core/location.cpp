@@ -16,6 +16,10 @@ std::string_view intern_file(std::string_view file) {
   return found != names->end() ? *found : *names->emplace(file).first;
 }
 
+std::string to_string(Location location) {
+  return std::string(location.file) + ":" + std::to_string(location.line);
+}
+
 std::string message_at(Location location, std::string_view text) {
   return location.line == 0 ? std::string(text)
                             : format("{}:{}: {}", location.file, location.line, text);

@@ -24,6 +24,9 @@ inline Location location_of(const std::source_location& where) {
   return {where.file_name(), where.line()};
 }
 
+/// `file:line`.
+std::string to_string(Location location);
+
 /// `file:line: text`, or just the text where the place is unknown.
 std::string message_at(Location location, std::string_view text);
 

@@ -139,7 +139,7 @@ void KernelState::compile(Variant& variant) const {
     return;
   }
   ir::Function function = record(variant.facts);
-  if (switch_setting("KILN_RERECORD", false)) {
+  if (switch_setting("KILN_RERECORD", variant.device->driver().interprets())) {
     variant.recorded_text = ir::print(function);
   }
   variant.program = jit::load(std::move(function), *variant.facts.target, variant.device->driver());

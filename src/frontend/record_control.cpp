@@ -155,16 +155,32 @@ Handle begin_switch(Handle selector, Where where) {
   return remember_construct(recorder, branch);
 }
 
-void open_case(Handle branch, Handle label, Where where) {
+/// An arm has one label, so the selector turns each other into the first.
+void open_case(Handle branch, std::span<const Handle> labels, Where where) {
   Recorder& recorder = Recorder::at(where);
   Inst& inst = chained(recorder, branch);
-  const Value value = recorder.value(label);
-  if (std::count(inst.operands.begin() + 1, inst.operands.end(), value) != 0) {
-    recorder.fail(format("a switch_ has the case {} twice.",
-                         format_number(recorder.function().type(value).scalar,
-                                       recorder.function().bits(value).value())));
+  if (labels.empty()) {
+    recorder.fail("a case_ needs a label.");
   }
-  inst.operands.push_back(value);
+  ir::Region& here = *recorder.blocks().back().region;
+  ir::Builder before = recorder.builder().before(here, std::prev(here.insts.end()));
+  std::vector<Value>& taken = recorder.entry(branch).labels;
+  for (const Handle& label : labels) {
+    const Value value = recorder.value(label);
+    if (std::ranges::count(taken, value) != 0) {
+      recorder.fail(format("a switch_ has the case {} twice.",
+                           format_number(recorder.function().type(value).scalar,
+                                         recorder.function().bits(value).value())));
+    }
+    taken.push_back(value);
+    Value& selector = inst.operands[0];
+    if (&label == labels.data()) {
+      inst.operands.push_back(value);
+    } else {
+      selector =
+          before.select(before.make(Op::eq, {selector, value}), inst.operands.back(), selector);
+    }
+  }
   recorder.open(*inst.regions.emplace(inst.regions.end() - 1));
 }
 

@@ -11,6 +11,20 @@
 namespace kiln::detail {
 namespace {
 
+/// An else_if nests in the one before it, though its block was opened beside that one's.
+void require_shallow(const ir::Region& region, unsigned depth) {
+  for (const ir::Inst& inst : region.insts) {
+    for (const ir::Region& nested : inst.regions) {
+      if (depth >= ir::max_nesting) {
+        fail_at(inst.location, format("blocks are nested more than {} deep, counting each else_if. "
+                                      "Use switch_.",
+                                      ir::max_nesting));
+      }
+      require_shallow(nested, depth + 1);
+    }
+  }
+}
+
 thread_local Recorder* current = nullptr;
 std::atomic<u64> recordings_started = 0;
 
@@ -109,6 +123,7 @@ ir::Function Recorder::finish() {
   if (blocks_.size() != 1) {
     fail("a block was left open. An exception must not be caught across if_, while_ or range.");
   }
+  require_shallow(function_.body, 0);
   drop_after_jump(function_.body);
   builder().finish(ir::Op::exit);
   drop_unused_loads(function_);

@@ -39,6 +39,8 @@ class Recorder {
     u32 chain = 0;
     /// For an index into a tensor's storage: what it was made from.
     std::vector<Coordinate> coordinates;
+    /// For a `switch`: its labels so far.
+    ir::Values labels;
   };
 
   struct Block {

@@ -94,6 +94,12 @@ std::string describe(const Function& function, Value reference) {
                 function.definition(root)->location.line);
 }
 
+std::string describe_checked(const Function& function, const Inst& check) {
+  const std::string axis =
+      check.offset == Inst::unplaced ? "" : format("axis {} of ", check.offset);
+  return axis + describe(function, check.operands[0]);
+}
+
 void Effects::add(const Function& function, const Inst& inst) {
   walk_inst(inst, [&](const Inst& each) {
     if (has_effect(each.op, reads)) {

@@ -26,6 +26,9 @@ bool may_alias(const Function& function, Value a, Value b);
 /// The reference in the user's terms, such as "argument 2" or "a slice of argument 2".
 std::string describe(const Function& function, Value reference);
 
+/// What a `check` guards, such as "axis 1 of argument 2".
+std::string describe_checked(const Function& function, const Inst& check);
+
 /// What some instructions may do, those nested in them included.
 struct Effects {
   void add(const Function& function, const Inst& inst);

@@ -24,11 +24,19 @@ struct DeviceKind {
   std::vector<FoundDevice> (*find)();
 };
 
+std::vector<FoundDevice> find_check_devices_if_linked() {
+  if (detail::find_check_devices == nullptr) {
+    throw DeviceError("this runtime has no compiler");
+  }
+  return detail::find_check_devices();
+}
+
 /// After the CPU, in the order in which they are tried as the default.
-constexpr std::array<DeviceKind, 4> kinds = {{{"cpu", detail::find_cpu_devices},
+constexpr std::array<DeviceKind, 5> kinds = {{{"cpu", detail::find_cpu_devices},
                                               {"cuda", detail::find_cuda_devices},
                                               {"hip", detail::find_hip_devices},
-                                              {"vulkan", detail::find_vulkan_devices}}};
+                                              {"vulkan", detail::find_vulkan_devices},
+                                              {"check", find_check_devices_if_linked}}};
 
 class OpenDevices {
  public:
@@ -126,9 +134,10 @@ Device Device::open(std::string_view name) {
   const auto* kind = std::ranges::find(kinds, name.substr(0, colon), &DeviceKind::name);
   const auto index = parse_index(colon == std::string_view::npos ? "0" : name.substr(colon + 1));
   if (kind == kinds.end() || !index) {
-    throw UsageError(format(
-        "unknown device '{}'. The devices are cpu, cuda, hip and vulkan, with :N for an index.",
-        name));
+    throw UsageError(
+        format("unknown device '{}'. The devices are cpu, check, cuda, hip and vulkan, with :N for "
+               "an index.",
+               name));
   }
   FoundDevice found;
   try {

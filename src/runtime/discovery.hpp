@@ -25,6 +25,8 @@ struct FoundDevice {
 
 /// The CPU as KILN_CPU_ISA and KILN_CPU_THREADS describe it now.
 std::vector<FoundDevice> find_cpu_devices();
+/// Null in a runtime that is linked without the compiler.
+[[gnu::weak]] std::vector<FoundDevice> find_check_devices();
 std::vector<FoundDevice> find_cuda_devices();
 std::vector<FoundDevice> find_hip_devices();
 std::vector<FoundDevice> find_vulkan_devices();

@@ -57,6 +57,9 @@ class Program : public std::enable_shared_from_this<Program> {
   virtual ~Program() = default;
 
   const Binary& binary() const { return binary_; }
+  virtual std::string describe(const FaultRecord& fault) const {
+    return describe_fault(binary_, fault);
+  }
 
  protected:
   void keep_driver_data(std::string data) { binary_.driver_data = std::move(data); }
@@ -158,6 +161,11 @@ class Timeline {
 class Driver {
  public:
   virtual ~Driver() = default;
+
+  /// Whether it runs the IR itself and looks for mistakes, so that no backend is called.
+  virtual bool interprets() const { return false; }
+  /// For such a driver: a new buffer takes this device memory, on which no work is queued.
+  virtual void forget_contents(const Allocation& /*allocation*/) {}
 
   /// Aligned to at least 128 bytes. Nothing if the memory has run out.
   virtual std::optional<Allocation> allocate(Space space, u64 bytes) = 0;

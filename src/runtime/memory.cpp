@@ -6,7 +6,12 @@ namespace kiln::detail {
 
 Memory::Memory(StreamState& stream, Space space, u64 bytes) : device_(stream.device()) {
   Lock lock = device_.lock();
-  block_ = device_.pool(space).take(lock, bytes, space == Space::device ? &stream : nullptr);
+  const bool is_tracked = space == Space::device && device_.driver().interprets();
+  const bool must_be_idle = space == Space::staging || is_tracked;
+  block_ = device_.pool(space).take(lock, bytes, must_be_idle ? nullptr : &stream);
+  if (is_tracked) {
+    device_.driver().forget_contents(allocation());
+  }
 }
 
 Memory::~Memory() {

@@ -205,8 +205,8 @@ void StreamState::collect_fault(u64 tick) {
   const FaultRecord fault = std::exchange(record, {});
   if (device_.faults().has_room_for(*this)) {
     // The tag is the program's address, and the entry still holds the program.
-    const Binary& binary = reinterpret_cast<const Program*>(fault.tag)->binary();
-    device_.faults().add({this, tick}, describe_fault(binary, fault), device_.dependencies());
+    const auto& program = *reinterpret_cast<const Program*>(fault.tag);
+    device_.faults().add({this, tick}, program.describe(fault), device_.dependencies());
   }
 }
 

@@ -24,6 +24,12 @@ TEST_CASE_METHOD(Sandbox, "a tensor has the shape of its argument", "[run]") {
   CHECK(output(run_of("count_up", {"2x3"})) == "# argument 1: i32[2x3]\n0 3 6\n9 12 15\n");
 }
 
+TEST_CASE_METHOD(Sandbox, "only a number is offered as a list of one", "[run]") {
+  CHECK_THAT(refusal({"run", "saxpy", "2", "5", "1,"}), says("A list of one is '5,'"));
+  CHECK_THAT(refusal({"run", "saxpy", "2", "2x2", "1,"}),
+             says("not '2x2'") && !says("list of one"));
+}
+
 TEST_CASE_METHOD(Sandbox, "numbers may have signs, exponents and names", "[run]") {
   CHECK_THAT(output(run_of("scale<f32>", {"-2", "-1,+2.5, 1e3,nan"})), says("\n2 -5 -2000 nan\n"));
   CHECK_THAT(output(run_of("scale<f32>", {"-.5", "-inf,4"})), says("\ninf -2\n"));

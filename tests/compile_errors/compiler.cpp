@@ -96,7 +96,8 @@ void check_all(const char* head, const std::vector<Mistake>& mistakes) {
   }
   const test::Outcome outcome = compiler.check(head, twins);
   CHECK(outcome.status == 0);
-  CHECK(outcome.output == std::string());
+  INFO(outcome.output);
+  CHECK(outcome.output.empty());
 }
 
 }  // namespace

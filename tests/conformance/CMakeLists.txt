@@ -18,6 +18,8 @@ foreach(opt 0 1)
   endforeach()
   kiln_conformance(emulated-sm_80.opt${opt} KILN_OPT=${opt} ${emulated} KILN_EMULATOR_ARCH=sm_80)
 endforeach()
+kiln_conformance(check KILN_DEVICE=check)
+kiln_conformance(check-optimized KILN_DEVICE=check KILN_CHECK_OPTIMIZED=1 KILN_CHECK_TARGET=gfx942)
 kiln_conformance(emulated-sm_90a.opt1 ${emulated} KILN_EMULATOR_ARCH=sm_90)
 
 function(conformance_on_lavapipe plane_dim opt)

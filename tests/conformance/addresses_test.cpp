@@ -206,6 +206,9 @@ TEST_CASE("of several stores to one element, one is kept whole") {
   });
   const auto out = sentinels<u32>(3);
   launch(collide, Grid{1, cube_units}, out);
+  if (device().name() == "check") {
+    CHECK_THROWS_WITH(device().wait(), test::says("in a race with the write"));
+  }
   const std::vector<u32> got = out.read();
   for (const u32 mark : got) {
     CHECK(mark == (mark & 0xff) * 0x01010101);

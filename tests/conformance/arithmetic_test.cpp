@@ -144,6 +144,7 @@ TEST_CASE("operations are right on two constants") {
     const Numbers constants = special_constants(type);
     for (const u64 a : constants.bits) {
       std::vector<Form> forms;
+      forms.reserve(constants.bits.size());
       for (const u64 b : constants.bits) {
         forms.push_back({{From::constant, a}, {From::constant, b}});
       }

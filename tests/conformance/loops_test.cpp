@@ -94,7 +94,7 @@ TEST_CASE("the condition of a while_ runs once more than its body, and after a c
       [](i32 x) {
         i32 asked = 0;
         i32 sum = 0;
-        while (asked++ < x && asked < 12) {
+        for (++asked; asked <= x && asked < 12; ++asked) {
           sum += asked % 3 == 0 ? 0 : asked;
         }
         return sum * 100 + asked;

@@ -203,7 +203,7 @@ TEST_CASE("an Index range crosses the limits of 32 bits, even in a small grid") 
   std::vector<Bounds> all;
   for (Index i = 0; i < 5; ++i) {
     all.insert(all.end(), {{top - 3 + i, top + 4, 1},
-                           {i, 4 * top, top - 1},
+                           {i, Exact{4} * top, top - 1},
                            {i + 1, 9, top - 2},
                            {2 - top, -top - i, -1}});
   }

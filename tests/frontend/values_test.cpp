@@ -38,6 +38,70 @@ TEST_CASE("a kernel uses a local constexpr number without capturing it") {
   CHECK(x.read() == std::vector{0, 0, 0, 21});
 }
 
+TEST_CASE("a shift has the type of its left operand, whatever its count's") {
+  const auto shifts = [](const InOut<i32>& x) {
+    const auto one = unit_pos() + 1;
+    STATIC_REQUIRE(std::same_as<decltype(cast<u32>(x[0]) << one), Val<u32>>);
+    STATIC_REQUIRE(std::same_as<decltype(plane_ballot(x[0] > 0) >> lane_pos()), Val<u64>>);
+    STATIC_REQUIRE(std::same_as<decltype(one << x[0]), Val<Index>>);
+    Var<u8> byte = 0x81;
+    byte <<= one;
+    byte >>= x[3];
+    x[0] = cast<i32>(cast<u32>(x[0]) << one >> one);
+    x[1] >>= one;
+    x[2] <<= cast<u64>(one);
+    x[3] = cast<i32>(byte);
+  };
+  CHECK(run(shifts, {-1, -8, 3, 1}) == std::vector{0x7fffffff, -4, 6, 1});
+}
+
+TEST_CASE("a struct of Vars is assigned and swapped like one of ints") {
+  struct Point {
+    Var<i32> x;
+    Var<i32> y;
+  };
+  const auto points = [](const InOut<i32>& x) {
+    Point p{1, 2};
+    Point q{3, 4};
+    if_(x[0] > 0, [&] { std::swap(p, q); });
+    q = p;
+    p.x += 10;
+    x[0] = p.x * 100 + q.x * 10 + q.y;
+  };
+  CHECK(run(points, {1}) == std::vector{1334});
+  CHECK(run(points, {0}) == std::vector{1112});
+}
+
+TEST_CASE("a store to an element has a value, as in C++") {
+  const auto chain = [](const InOut<i32>& x) {
+    x[1] = x[2] = 7;
+    x[x[0]++] = 9;
+    x[4] = --x[1] + (x[2] *= 2);
+  };
+  CHECK(run(chain, {3, 0, 0, 0, 0}) == std::vector{4, 6, 14, 9, 20});
+}
+
+TEST_CASE("a case with several labels is recorded once, so a plane may share it") {
+  int recordings = 0;
+  const auto cases = [&](const InOut<i32>& x) {
+    recordings = 0;
+    switch_(unit_pos() & 1).case_({0, 1}, [&] {
+      x[unit_pos()] = plane_sum(x[unit_pos()]) + ++recordings;
+    });
+  };
+  CHECK(run(cases, {10, 20}, 2) == std::vector{31, 31});
+}
+
+TEST_CASE("a chain of else_if that no .kir could hold is refused") {
+  const auto chain = [](const InOut<i32>& x) {
+    auto links = if_(x[0] == -1, [&] { x[1] = 1; });
+    for (int i = 0; i < 600; ++i) {
+      links = std::move(links).else_if(x[0] == i, [&] { x[1] = 2; });
+    }
+  };
+  CHECK_THAT(recording_error(chain), says("nested more than 500 deep, counting each else_if"));
+}
+
 TEST_CASE("only integers of up to 32 bits widen, and only to an Index") {
   STATIC_REQUIRE(std::same_as<decltype(unit_pos() + cast<u32>(1)), Val<Index>>);
   STATIC_REQUIRE(std::same_as<decltype(cast<i8>(1) * unit_pos()), Val<Index>>);

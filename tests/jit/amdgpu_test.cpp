@@ -2,6 +2,7 @@
 
 #include <regex>
 
+#include "ir/text/text.hpp"
 #include "jit/assembly.hpp"
 #include "support/catch.hpp"
 
@@ -51,4 +52,21 @@ TEST_CASE("on AMD nothing is fused, division is exact, subnormals stay and atomi
                                                says(".amdhsa_float_denorm_mode_32 3"));
   const auto quotient = kernel("quotient", [](InOut<f32> x) { x[unit_pos()] /= x[256]; });
   CHECK_THAT(assembly_of(quotient, target), says("v_div_fixup_f32"));
+}
+
+TEST_CASE("on AMD a local array that is declared late still has a fixed size") {
+  const auto late = detail::kernel_from_ir(ir::parse(R"(kir 1
+kernel "late"(%x: ref<global i64> inout align 8) cube(256, 1, 1) {
+  %n: i64 = length %x
+  %inside: bool = check read %x, 5:i64, %n, true
+  %i: i64 = load %x, 5:i64, %inside
+  %own: ref<local i64> = array 512
+  store %own, %i, %n, true
+  %value: i64 = load %own, %n, true
+  store %x, 0:i64, %value, true
+  exit
+})",
+                                                     "late.kir"));
+  CHECK_THAT(assembly_of(Kernel<InOut<i64>>(late), "gfx942"),
+             says(".uses_dynamic_stack: false") && says(".private_segment_fixed_size: 41"));
 }

@@ -61,8 +61,7 @@ TEST_CASE("a module declares only the capabilities that it uses") {
 TEST_CASE("a module asks for each rule that its target can promise, and for no other") {
   Target generous = Target::named("vulkan1.3");
   generous.lacking = 0;
-  CHECK_THAT(assembly_of(sum, generous),
-             says("DenormPreserve 32") && says("SubgroupUniformControlFlowKHR") && !says(" 64\n"));
+  CHECK_THAT(assembly_of(sum, generous), says("DenormPreserve 32") && !says(" 64\n"));
   CHECK_THAT(assembly_of(sum, without(Feature::nearest_rounding)),
              !says("RoundingModeRTE") && !says("DenormPreserve"));
 }
@@ -148,7 +147,7 @@ TEST_CASE("a feature that the target lacks is refused by name, with the line") {
 TEST_CASE("atomics of two sizes on one shared array are refused") {
   const auto both = kernel("both", [](Out<u64> out) {
     auto wide = shared<u64>(2);
-    atomic_add(wide.reinterpret<u32>(), 0, 1);
+    atomic_add(wide.as<u32>(), 0, 1);
     out[0] = atomic_add(wide, 1, 1);
   });
   CHECK_THROWS_WITH(assembly_of(both, "vulkan1.3"),

@@ -15,7 +15,7 @@ runtime_program(footprint kiln kiln_test_main)
 runtime_program(cuda_declarations kiln_private)
 runtime_program(without_compiler kiln_core kiln_private kiln_volk spdlog::spdlog)
 target_sources(runtime_without_compiler PRIVATE
-               $<FILTER:$<TARGET_OBJECTS:kiln_runtime>,EXCLUDE,/runtime/jit/>)
+               $<FILTER:$<TARGET_OBJECTS:kiln_runtime>,EXCLUDE,/runtime/jit/|/drivers/check/>)
 
 find_program(KILN_NVCC nvcc PATHS /usr/local/cuda/bin)
 cmake_path(GET KILN_NVCC PARENT_PATH toolkit_bin)

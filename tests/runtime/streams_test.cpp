@@ -198,10 +198,10 @@ TEST_CASE("a bad transfer is refused with the caller's line") {
 }
 
 TEST_CASE("a name that is no device is refused") {
-  const char* name = GENERATE("", "gpu", "check", "metal", "cuda:", "cuda:-1", "cpu:0x");
+  const char* name = GENERATE("", "gpu", "metal", "cuda:", "cuda:-1", "cpu:0x");
   CHECK_THROWS_AS(Device::open(name), UsageError);
   CHECK_THROWS_WITH(Device::open(name),
-                    says("unknown device") && says("cpu, cuda, hip and vulkan"));
+                    says("unknown device") && says("cpu, check, cuda, hip and vulkan"));
   CHECK_THROWS_WITH(Device::open("cpu:1"), says("'cpu:1' is missing: this machine has 1"));
   CHECK_THROWS_AS(Device::open("cuda:999"), DeviceError);
   CHECK(Device::open("cpu:0") == Device::open("cpu"));

@@ -97,7 +97,24 @@ TEST_CASE_METHOD(Spy, "memory that the driver refuses is an error, and the devic
   CHECK(device.upload(counting(5)).read() == counting(5));
 }
 
-TEST_CASE_METHOD(Spy, "a pipeline's planes are pinned and full") {
+TEST_CASE("min and max of subnormals give one of them, or zero") {
+  const Device device = Device::open();
+  const auto x = device.upload(std::vector<f32>{1e-40F, 3e-39F, 1, 1});
+  kernel("extremes", [](InOut<f32> y) {
+    y[2] = min(y[0], y[1]);
+    y[3] = max(y[0], y[1]);
+  }).launch(device, Grid{1, 1}, x);
+  const std::vector<f32> got = x.read();
+  CHECK((got[2] == 0 || got[2] == got[0] || got[2] == got[1]));
+  CHECK((got[3] == 0 || got[3] == got[0] || got[3] == got[1]));
+}
+
+TEST_CASE_METHOD(Spy, "a pipeline's planes are pinned, full, and kept together") {
+  static std::string code;
+  vk.vkCreateShaderModule = [](auto handle, auto info, auto... rest) {
+    code.assign(reinterpret_cast<const char*>(info->pCode), info->codeSize);
+    return real.vkCreateShaderModule(handle, info, rest...);
+  };
   static u32 pinned;
   static u32 flags;
   vk.vkCreateComputePipelines = [](auto handle, auto cache, auto count, auto info, auto... rest) {
@@ -111,6 +128,7 @@ TEST_CASE_METHOD(Spy, "a pipeline's planes are pinned and full") {
     x[unit_pos()] = plane_sum(x[unit_pos()]);
   }).launch(device, Grid{1, 3}, y);
   CHECK(y.read() == std::vector<u32>{7, 7, 7});
+  CHECK(code.find("SPV_KHR_maximal_reconvergence") != code.npos);
   CHECK(pinned == device.target().plane_dim);
   CHECK(flags == VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT);
 }

@@ -46,7 +46,7 @@ class ProcessTest(unittest.TestCase):
         self.skip_unless("Mesa 22." in listing, "Debian 12's Mesa is not installed")
         self.assertRegex(
             output_of(PROGRAM, "vulkan", **old),
-            "'vulkan' is missing: the lavapipe of Mesa 22.*cut loops short.*KILN_ALLOW_OLD_LAVAPIPE",
+            "missing: the lavapipe of Mesa 22.*cut loops short.*KILN_ALLOW_OLD_LAVAPIPE",
         )
         allowed = output_of(PROGRAM, "vulkan", KILN_ALLOW_OLD_LAVAPIPE="1", **old)
         self.assertRegex(allowed, r"^vulkan \d+\n$")

@@ -3,6 +3,8 @@
 // Control flow on the device. Each lambda runs once on the host, to record its block.
 // A native `return` in one leaves only that lambda: use `exit_unit()` to end the unit.
 
+#include <vector>
+
 #include "kiln/frontend/values.hpp"
 
 namespace kiln {
@@ -51,14 +53,16 @@ class SwitchChain {
     return std::move(*this).case_({label}, body, where);
   }
 
-  /// Records the body once for each label.
   template <Host Label, class Body>
   SwitchChain case_(std::initializer_list<Label> labels, Body&& body,
                     Where where = Where::current()) && {
+    std::vector<Handle> handles;
+    handles.reserve(labels.size());
     for (const Label label : labels) {
-      record::open_case(branch_, handle_as<T>(label, where), where);
-      record_block(body, where);
+      handles.push_back(handle_as<T>(label, where));
     }
+    record::open_case(branch_, handles, where);
+    record_block(body, where);
     return *this;
   }
 

@@ -91,7 +91,7 @@ Handle open_if(Handle condition, Where where);
 Handle open_else_if(Handle branch, Handle condition, Where where);
 void open_else(Handle branch, Where where);
 Handle begin_switch(Handle selector, Where where);
-void open_case(Handle branch, Handle label, Where where);
+void open_case(Handle branch, std::span<const Handle> labels, Where where);
 void close_block(Where where);
 /// Ends a block of an `if` whose two blocks give a value. Returns that value.
 Handle close_block_with(Handle branch, Handle value, Where where);

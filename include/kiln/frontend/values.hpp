@@ -148,19 +148,45 @@ concept Mismatched =
     ((MeantForDevice<A> && (MeantForDevice<B> || Host<B>)) || (Host<A> && MeantForDevice<B>)) &&
     std::is_void_v<CommonOrVoid<A, B>>;
 
+/// B is a count of another integer type than that of A, which it shifts.
+template <class A, class B>
+concept ForeignCount = OnDevice<A> && OnDevice<B> && Integer<Held<A>> && Integer<Held<B>> &&
+                       !Marked<Held<B>> && !std::same_as<LaneOf<Held<A>>, LaneOf<Held<B>>>;
+
+/// The count in the lanes of T. Its low bits, which are all that count, stay as they are.
+template <class T, class U>
+auto count_for(const U& count) {
+  using Count = Like<LaneOf<T>, Held<U>>;
+  return Val<Count>(record::op("cast", {handle_as<Held<U>>(count, {})}, pattern<Count>(), {}));
+}
+
 }  // namespace detail
 
+/// As in C++, a shift has the type of its left operand, and its count may be any integer.
+template <class A, class B>
+  requires detail::ForeignCount<A, B>
+auto operator<<(const A& value, const B& count) {
+  return value << detail::count_for<detail::Held<A>>(count);
+}
+
+template <class A, class B>
+  requires detail::ForeignCount<A, B>
+auto operator>>(const A& value, const B& count) {
+  return value >> detail::count_for<detail::Held<A>>(count);
+}
+
 // These exist only to say what is wrong.
-#define KILN_DEFINE(symbol, name)                \
-  template <class A, class B>                    \
-    requires detail::Mismatched<A, B>            \
-  auto operator symbol(const A& a, const B& b) { \
-    detail::explain_mismatch<A, B>();            \
-    if constexpr (detail::OnDevice<A>) {         \
-      return a symbol a;                         \
-    } else if constexpr (detail::OnDevice<B>) {  \
-      return b symbol b;                         \
-    }                                            \
+#define KILN_DEFINE(symbol, name)                                                        \
+  template <class A, class B>                                                            \
+    requires(detail::Mismatched<A, B> &&                                                 \
+             !(std::string_view(#name).starts_with("sh") && detail::ForeignCount<A, B>)) \
+  auto operator symbol(const A& a, const B& b) {                                         \
+    detail::explain_mismatch<A, B>();                                                    \
+    if constexpr (detail::OnDevice<A>) {                                                 \
+      return a symbol a;                                                                 \
+    } else if constexpr (detail::OnDevice<B>) {                                          \
+      return b symbol b;                                                                 \
+    }                                                                                    \
   }
 KILN_ARITHMETIC(KILN_DEFINE)
 KILN_INTEGRAL(KILN_DEFINE)
@@ -192,8 +218,13 @@ class Var : public Val<T> {
     detail::record::assign(this->handle(), value.handle, value.where);
     return *this;
   }
-  /// Takes the place of the usual copy assignment, which could not learn its caller's line.
-  Var& operator=(const Var&) && = delete;
+  /// For a struct that holds a Var. It binds no temporary, so other values go to the one above,
+  /// which learns its caller's line.
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
+  Var& operator=(const volatile Var& other) & {
+    *this = detail::Given<T>(const_cast<const Var&>(other), detail::Where());
+    return *this;
+  }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the & qualifies the function.
 #define KILN_DEFINE(symbol, name)                               \
@@ -203,6 +234,16 @@ class Var : public Val<T> {
   KILN_COMPOUND(KILN_DEFINE)
 #undef KILN_DEFINE
   // NOLINTEND(bugprone-macro-parentheses)
+  template <class U>
+    requires detail::ForeignCount<Val<T>, U>
+  Var& operator<<=(const U& count) & {
+    return *this <<= {detail::count_for<T>(count), detail::Where()};
+  }
+  template <class U>
+    requires detail::ForeignCount<Val<T>, U>
+  Var& operator>>=(const U& count) & {
+    return *this >>= {detail::count_for<T>(count), detail::Where()};
+  }
 
   Var& operator++() & { return *this += {1, detail::Where()}; }
   Var& operator--() & { return *this -= {1, detail::Where()}; }
@@ -232,7 +273,7 @@ class Cell : public Val<T> {
   Cell(const Cell&) = default;
   ~Cell() = default;
 
-  void operator=(Given<T> value) && { store(value.handle); }
+  Val<T> operator=(Given<T> value) && { return store(value.handle); }
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
   Cell& operator=(const Cell&) & {
     refuse_named();
@@ -243,23 +284,42 @@ class Cell : public Val<T> {
     refuse_named();
   }
 
-#define KILN_DEFINE(symbol, name)                                                           \
-  void operator symbol(Given<T> value) && { store(this->combined(#name, value).handle()); } \
-  template <class U>                                                                        \
-  void operator symbol(const U&) & {                                                        \
-    refuse_named();                                                                         \
+#define KILN_DEFINE(symbol, name)                        \
+  Val<T> operator symbol(Given<T> value) && {            \
+    return store(this->combined(#name, value).handle()); \
+  }                                                      \
+  template <class U>                                     \
+  void operator symbol(const U&) & {                     \
+    refuse_named();                                      \
   }
   KILN_COMPOUND(KILN_DEFINE)
 #undef KILN_DEFINE
-  void operator++() && { std::move(*this) += {1, place_.where}; }
-  void operator--() && { std::move(*this) -= {1, place_.where}; }
-  void operator++(int) && { ++std::move(*this); }
-  void operator--(int) && { --std::move(*this); }
+  template <class U>
+    requires ForeignCount<Val<T>, U>
+  Val<T> operator<<=(const U& count) && {
+    return store((*this << count).handle());
+  }
+  template <class U>
+    requires ForeignCount<Val<T>, U>
+  Val<T> operator>>=(const U& count) && {
+    return store((*this >> count).handle());
+  }
+  Val<T> operator++() && { return std::move(*this) += {1, place_.where}; }
+  Val<T> operator--() && { return std::move(*this) -= {1, place_.where}; }
+  Val<T> operator++(int) && {
+    store(this->combined("add", {1, place_.where}).handle());
+    return Val<T>(this->handle());
+  }
+  Val<T> operator--(int) && {
+    store(this->combined("sub", {1, place_.where}).handle());
+    return Val<T>(this->handle());
+  }
 
  private:
-  void store(Handle value) const {
+  Val<T> store(Handle value) const {
     static_assert(Allowed != Access::in, "kiln: an In buffer cannot be written. Make it InOut.");
     record::store(place_, value);
+    return Val<T>(value);
   }
   static void refuse_named() {
     static_assert(
@@ -281,7 +341,10 @@ class Cell<T, Access::out> {
   Cell& operator=(const Cell&) & = delete;
   ~Cell() = default;
 
-  void operator=(Given<T> value) && { record::store(place_, value.handle); }
+  Val<T> operator=(Given<T> value) && {
+    record::store(place_, value.handle);
+    return Val<T>(value.handle);
+  }
 
 #define KILN_DEFINE(symbol, name)        \
   template <class U>                     \

@@ -105,7 +105,7 @@ Value* PlaneValues::compute_vector(const Inst& inst) {
   if (inst.op == Op::extract) {
     const unsigned step = kernel_.type(head).width;
     return b_.CreateShuffleVector(
-        operands[0], pattern(plane_dim_, [&](unsigned i) { return i * step + inst.imm; }));
+        operands[0], pattern(plane_dim_, [&](unsigned i) { return u64{i} * step + inst.imm; }));
   }
   if (inst.op == Op::make_line) {
     // Each round puts the lanes of the second half between those of the first.

@@ -153,8 +153,10 @@ Value* GpuEmitter::array(const Inst& inst) {
   if (is_shared_array(inst)) {
     return b_.CreateConstGEP1_64(b_.getInt8Ty(), shared_, inst.offset);
   }
+  // Anywhere else it would be a dynamic stack, whose size AMD's runtime does not know.
+  llvm::IRBuilder<> at_entry(&entry_->getEntryBlock(), entry_->getEntryBlock().begin());
   llvm::AllocaInst* memory =
-      b_.CreateAlloca(llvm::ArrayType::get(b_.getInt8Ty(), ir::array_bytes(kernel_, inst)));
+      at_entry.CreateAlloca(llvm::ArrayType::get(b_.getInt8Ty(), ir::array_bytes(kernel_, inst)));
   memory->setAlignment(llvm::Align(16));
   return memory;
 }

@@ -126,7 +126,8 @@ Words Emitter::collective(const Inst& inst) {
 void Emitter::barrier() {
   const auto wait = [&] {
     const Id cube = scope(spv::Scope::Workgroup);
-    m_.act(S::OpControlBarrier, {cube, cube, semantics(true, true)});
+    m_.act(S::OpControlBarrier,
+           {cube, orders_cubes() ? scope(spv::Scope::QueueFamily) : cube, semantics(true, true)});
   };
   if (!guards_barriers_) {
     wait();

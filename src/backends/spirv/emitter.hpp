@@ -26,6 +26,7 @@ class Emitter {
 
   /// Also fills in the launch's cube and the words that it reads.
   Words run(Binary& binary);
+  bool uses_planes() const { return uses_planes_; }
 
  private:
   /// A block, and for each block that goes to it, the lanes of the values that it brings.
@@ -77,6 +78,7 @@ class Emitter {
   Id locate(const ir::Inst& access, ir::Type part, u64 byte_offset);
   Id pointer_to(Id address, u64 byte_offset, ir::Type pointee);
   bool others_may_write(ir::Value root) const;
+  bool orders_cubes() const;
   Id semantics(bool acquires, bool releases);
   void report(const ir::Inst& inst);
   Id unless_padding(Id mask);

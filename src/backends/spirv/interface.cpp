@@ -131,10 +131,6 @@ void Emitter::set_modes(u32 cube_dim) {
   using spv::Capability;
   using spv::ExecutionMode;
   m_.set_mode(ExecutionMode::LocalSize, {cube_dim, 1, 1});
-  if (uses_planes_ && target_.has(Feature::plane_reconvergence)) {
-    m_.require_extension("SPV_KHR_subgroup_uniform_control_flow");
-    m_.set_mode(ExecutionMode::SubgroupUniformControlFlowKHR);
-  }
   for (const Scalar type : {Scalar::f32, Scalar::f64}) {
     const auto ask = [&](Feature feature, Capability capability, ExecutionMode mode) {
       if (m_.has_type(type) && target_.has(feature)) {

@@ -106,11 +106,14 @@ Id extreme(const Operation& o, bool least) {
   if (!is_float(o.type) || o.m.bits(o.x) || o.m.bits(o.y)) {
     return result;
   }
-  // NMin and NMax may give either zero. Equal values differ at most in that sign.
-  const Id bits = o.m.type(integer_type(bit_width(o.type), false));
-  const Id both = o.m.op(least ? S::OpBitwiseOr : S::OpBitwiseAnd, bits,
-                         {o.m.op(S::OpBitcast, bits, {o.x}), o.m.op(S::OpBitcast, bits, {o.y})});
-  return o.select(o.test(S::OpFOrdEqual, {o.x, o.y}), o.same(S::OpBitcast, {both}), result);
+  // NMin and NMax may give either zero. The test is on bits, which no device flushes.
+  const Operation bits{o.m, integer_type(bit_width(o.type), false), 0, 0};
+  const Words both = {bits.same(S::OpBitcast, {o.x}), bits.same(S::OpBitcast, {o.y})};
+  const Id either = bits.same(S::OpBitwiseOr, both);
+  const Id magnitudes = bits.same(S::OpShiftLeftLogical, {either, bits.integer(1)});
+  return o.select(o.test(S::OpIEqual, {magnitudes, bits.integer(0)}),
+                  o.same(S::OpBitcast, {least ? either : bits.same(S::OpBitwiseAnd, both)}),
+                  result);
 }
 
 Id saturating(const Operation& o, bool adds) {

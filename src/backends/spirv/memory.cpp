@@ -140,6 +140,16 @@ Words Emitter::load_or_store(const Inst& inst, ir::Type type) {
   return loaded;
 }
 
+/// A barrier must then pass on what one unit acquires or releases. Within the cube's own scope that
+/// would take a chain of visibility operations, which is a feature.
+bool Emitter::orders_cubes() const {
+  return std::ranges::any_of(kernel_.body.insts, [](const Inst& top) {
+    return ir::contains(top, [](const Inst& inst) {
+      return inst.order != ir::Order::relaxed && inst.scope > ir::Scope::cube;
+    });
+  });
+}
+
 Id Emitter::semantics(bool acquires, bool releases) {
   using M = spv::MemorySemanticsMask;
   if (!acquires && !releases) {

@@ -172,9 +172,6 @@ Words Module::finish(std::string_view entry_name) {
   for (const Capability capability : capabilities_) {
     append(all, Op::OpCapability, {u32(capability)});
   }
-  for (const std::string& extension : extensions_) {
-    append(all, Op::OpExtension, text_words(extension));
-  }
   if (glsl_ != 0) {
     append(all, Op::OpExtInstImport, joined({glsl_}, text_words("GLSL.std.450")));
   }

@@ -45,7 +45,6 @@ class Module {
   Id built_in(spv::BuiltIn which, Id pointee);
 
   void require(spv::Capability capability) { capabilities_.insert(capability); }
-  void require_extension(std::string name) { extensions_.insert(std::move(name)); }
   void set_mode(spv::ExecutionMode mode, const Words& operands = {});
   void decorate(Id id, spv::Decoration decoration, const Words& operands = {});
 
@@ -76,7 +75,6 @@ class Module {
   Id glsl_ = 0;
   Id block_ = 0;
   std::set<spv::Capability> capabilities_;
-  std::set<std::string> extensions_;
   std::map<Words, Id> declared_;
   std::map<Id, u64> constant_bits_;
   std::map<spv::BuiltIn, Id> built_ins_;

@@ -5,6 +5,7 @@
 #include "backends/backend.hpp"
 #include "backends/spirv/emitter.hpp"
 #include "backends/spirv/passes.hpp"
+#include "backends/spirv/reconvergence.hpp"
 #include "ir/analyses/uniformity.hpp"
 #include "ir/passes/passes.hpp"
 #include "kiln/core/error.hpp"
@@ -68,8 +69,12 @@ Binary compile_for_spirv(ir::Function& kernel, const Target& target, const Backe
   log.finished("lowering", kernel, true);
 
   Binary binary = describe_launch(kernel);
-  const spirv::Words words = spirv::Emitter(kernel, target, guards_barriers).run(binary);
+  spirv::Emitter emitter(kernel, target, guards_barriers);
+  spirv::Words words = emitter.run(binary);
   validate_and_show(words, options);
+  if (emitter.uses_planes() && target.has(Feature::plane_reconvergence)) {
+    spirv::ask_for_maximal_reconvergence(words);
+  }
   binary.code.assign(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(u32));
   return binary;
 }

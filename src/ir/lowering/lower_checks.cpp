@@ -1,4 +1,3 @@
-#include "core/format.hpp"
 #include "ir/lowering/lowering.hpp"
 #include "ir/reference.hpp"
 #include "ir/rewrite.hpp"
@@ -28,9 +27,7 @@ void lower_checks(Function& kernel) {
     const Value inside =
         builder.make(kind == FaultKind::slice ? Op::le : Op::lt,
                      {builder.cast(index, Scalar::u64), builder.cast(size, Scalar::u64)});
-    const std::string axis =
-        inst.offset == Inst::unplaced ? "" : format("axis {} of ", inst.offset);
-    add_report(builder, kind, axis + describe(kernel, inst.operands[0]), index, size,
+    add_report(builder, kind, describe_checked(kernel, inst), index, size,
                builder.both(inst.mask(), builder.negate(inside)));
     return builder.both(inst.mask(), inside);
   });

@@ -41,7 +41,7 @@ void cheapen(Function& kernel, Inst& inst, const Ranges& here) {
 void apply_ranges(Function& kernel, const Target& target) {
   // Operands change only afterwards, since the analysis reads conditions as it goes.
   std::vector<std::pair<Value*, Value>> settled;
-  Ranges(kernel, target.plane_dim, [&](Inst& inst, const Ranges& here) {
+  const Ranges visited(kernel, target.plane_dim, [&](Inst& inst, const Ranges& here) {
     if (is_pure(inst.op) && inst.operands.size() == 2 &&
         is_integer(kernel.type(inst.result()).scalar)) {
       cheapen(kernel, inst, here);

@@ -6,7 +6,7 @@ namespace kiln::ir {
 
 void remove_proven_checks(Function& kernel, const Target& target) {
   ValueMap<bool> proven;
-  Ranges(kernel, target.plane_dim, [&](const Inst& inst, const Ranges& here) {
+  const Ranges visited(kernel, target.plane_dim, [&](const Inst& inst, const Ranges& here) {
     if (inst.op == Op::check) {
       proven[inst.result()] = here.proves(inst);
     }

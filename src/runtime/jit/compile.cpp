@@ -39,6 +39,21 @@ auto backend_for(Backend backend) {
   return compile_for_spirv;
 }
 
+/// The kernel must suit the target as if it were compiled, and then stays as it was recorded.
+Binary describe_for_interpreter(const ir::Function& recorded, const Target& target) {
+  const IeeeFloatMode for_constant_folding;
+  const bool shows_optimized = switch_setting("KILN_CHECK_OPTIMIZED", false);
+  ir::Function optimized = recorded.clone();
+  ir::PassLog log;
+  ir::optimize(optimized, target, true, log);
+  const ir::Function& chosen = shows_optimized ? optimized : recorded;
+  Binary binary = describe_launch(chosen);
+  binary.code = ir::print(chosen);
+  // Any kernel can have a finding, and so needs a fault record.
+  binary.fault_sites.resize(1);
+  return binary;
+}
+
 }  // namespace
 
 CompileOptions CompileOptions::from_settings(const ir::Function& function, const Target& target) {
@@ -90,6 +105,9 @@ Binary compile(ir::Function function, const Target& target) {
 
 std::shared_ptr<const detail::Program> load(ir::Function function, const Target& target,
                                             detail::Driver& driver) {
+  if (driver.interprets()) {
+    return driver.load(describe_for_interpreter(function, target));
+  }
   const CompileOptions options = CompileOptions::from_settings(function, target);
   const std::optional<DiskCache> cache =
       build_id().empty() ? std::nullopt : DiskCache::from_settings();

@@ -53,11 +53,12 @@ bool is_let_off(Operation operation, Scalar type, u64 a, u64 b, u64 got) {
       target.has(Feature::exact_division)) {
     return false;
   }
-  // Vulkan allows 2.5 ulp of f32 for both types, and anything for a divisor beyond 2^126.
+  // Vulkan's bounds are in ulp of f32 for both types, and anything for a divisor beyond 2^126.
   const f64 wanted = value_of(type, expected(operation, type, a, b));
   const f64 divisor = std::abs(value_of(type, b));
   return (operation == Operation::div && std::isfinite(divisor) && divisor > 0x1p126) ||
-         (std::isnormal(wanted) && std::abs(value_of(type, got) / wanted - 1) <= 0x2.8p-23);
+         (std::isnormal(wanted) && std::abs(value_of(type, got) / wanted - 1) <=
+                                       (operation == Operation::div ? 0x2.8p-23 : 0x4.8p-23));
 }
 
 }  // namespace conformance

@@ -1,5 +1,8 @@
+#include "runtime/drivers/cpu/cpu_driver.hpp"
+
 #include <sched.h>
 
+#include <cstring>
 #include <thread>
 
 #include "core/format.hpp"
@@ -7,56 +10,13 @@
 #include "core/targets.hpp"
 #include "kiln/core/error.hpp"
 #include "runtime/discovery.hpp"
-#include "runtime/drivers/cpu/cpu_timeline.hpp"
 
 namespace kiln::detail {
 namespace {
 
-class CpuDriver : public Driver {
- public:
-  explicit CpuDriver(unsigned threads) : workers_(threads) {}
-
-  std::optional<Allocation> allocate(Space space, u64 bytes) override {
-    return allocate_host(space, bytes);
-  }
-  void release(const Allocation& allocation) override { release_host(allocation); }
-
-  std::unique_ptr<Timeline> new_timeline() override {
-    auto timeline = std::make_unique<CpuTimeline>(workers_);
-    timelines_.push_back(timeline.get());
-    return timeline;
-  }
-
-  std::shared_ptr<const Program> load(Binary binary) override {
-    return std::make_shared<CpuProgram>(std::move(binary));
-  }
-  std::unique_ptr<Timer> new_timer() override { return std::make_unique<CpuTimer>(); }
-  std::unique_ptr<Graph> prepare(std::span<const Step> steps) override {
-    return std::make_unique<CpuGraph>(steps);
-  }
-
-  /// A child has none of the threads, so it must inherit no work that is half done.
-  void before_fork() override {
-    for (CpuTimeline* timeline : timelines_) {
-      timeline->drain();
-    }
-    for (CpuTimeline* timeline : timelines_) {
-      timeline->before_fork();
-    }
-    workers_.before_fork();
-  }
-
-  void after_fork(bool in_child) override {
-    workers_.after_fork(in_child);
-    for (CpuTimeline* timeline : timelines_) {
-      timeline->after_fork(in_child);
-    }
-  }
-
- private:
-  WorkerPool workers_;
-  std::vector<CpuTimeline*> timelines_;
-};
+std::byte* bytes_of(const Region& region) {
+  return reinterpret_cast<std::byte*>(region.address());
+}
 
 unsigned usable_cores() {
   cpu_set_t allowed;
@@ -66,6 +26,73 @@ unsigned usable_cores() {
 }
 
 }  // namespace
+
+std::optional<Allocation> CpuDriver::allocate(Space space, u64 bytes) {
+  return allocate_host(space, bytes);
+}
+
+void CpuDriver::release(const Allocation& allocation) {
+  release_host(allocation);
+}
+
+std::unique_ptr<Timeline> CpuDriver::new_timeline() {
+  CpuExecutor& executor = *this;
+  auto timeline = std::make_unique<CpuTimeline>(executor);
+  timelines_.push_back(timeline.get());
+  return timeline;
+}
+
+std::shared_ptr<const Program> CpuDriver::load(Binary binary) {
+  return std::make_shared<CpuProgram>(std::move(binary));
+}
+
+std::unique_ptr<Timer> CpuDriver::new_timer() {
+  return std::make_unique<CpuTimer>();
+}
+
+std::unique_ptr<Graph> CpuDriver::prepare(std::span<const Step> steps) {
+  return std::make_unique<CpuGraph>(steps);
+}
+
+/// A child has none of the threads, so it must inherit no work that is half done.
+void CpuDriver::before_fork() {
+  for (CpuTimeline* timeline : timelines_) {
+    timeline->drain();
+  }
+  for (CpuTimeline* timeline : timelines_) {
+    timeline->before_fork();
+  }
+  workers_.before_fork();
+}
+
+void CpuDriver::after_fork(bool in_child) {
+  workers_.after_fork(in_child);
+  for (CpuTimeline* timeline : timelines_) {
+    timeline->after_fork(in_child);
+  }
+}
+
+void CpuDriver::copy(const command::Copy& copy) {
+  std::memcpy(bytes_of(copy.to), bytes_of(copy.from), copy.to.bytes);
+}
+
+void CpuDriver::fill(const command::Fill& fill) {
+  if (fill.width == 1) {
+    std::memset(bytes_of(fill.to), int(fill.pattern), fill.to.bytes);
+    return;
+  }
+  std::array<u32, 64> run;
+  run.fill(fill.width == 2 ? fill.pattern * 0x10001 : fill.pattern);
+  std::byte* to = bytes_of(fill.to);
+  for (u64 runs = fill.to.bytes / sizeof run; runs > 0; --runs, to += sizeof run) {
+    std::memcpy(to, run.data(), sizeof run);
+  }
+  std::memcpy(to, run.data(), fill.to.bytes % sizeof run);
+}
+
+void CpuDriver::dispatch(const command::Dispatch& dispatch, std::byte* workspace) {
+  workers_.run(dispatch, workspace);
+}
 
 std::vector<FoundDevice> find_cpu_devices() {
   const Target target = Target::named("cpu");

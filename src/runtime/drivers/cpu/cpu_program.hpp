@@ -7,12 +7,22 @@
 
 namespace kiln::detail {
 
+/// A thread's memory for a cube holds the shared arrays, and then the scratch.
+inline u64 scratch_offset(const Binary& binary) {
+  return (binary.shared_bytes + cpu_memory_alignment - 1) / cpu_memory_alignment *
+         cpu_memory_alignment;
+}
+
+inline u64 cube_bytes(const Binary& binary) {
+  return scratch_offset(binary) + binary.scratch_bytes;
+}
+
 class CpuProgram : public Program {
  public:
   using Program::Program;
 
   /// What each thread that runs it needs.
-  u64 workspace_bytes() const { return scratch_offset_ + binary().scratch_bytes; }
+  u64 workspace_bytes() const { return cube_bytes(binary()); }
 
   /// Runs the cubes from `first` up to `end`. Leaves `fault` alone if it is taken.
   void run(const u64* words, Index first, Index end, std::byte* workspace,
@@ -26,8 +36,7 @@ class CpuProgram : public Program {
  private:
   SharedObject object_{binary().code, binary().entry};
   CpuEntry entry_ = reinterpret_cast<CpuEntry>(object_.symbol(binary().entry));
-  u64 scratch_offset_ = (binary().shared_bytes + cpu_memory_alignment - 1) / cpu_memory_alignment *
-                        cpu_memory_alignment;
+  u64 scratch_offset_ = scratch_offset(binary());
 };
 
 }  // namespace kiln::detail

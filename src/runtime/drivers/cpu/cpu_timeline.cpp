@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -19,24 +18,10 @@ constexpr std::chrono::microseconds nap{200};
 
 u64 workspace_bytes_of(const Command& command) {
   if (const auto* dispatch = std::get_if<command::Dispatch>(&command)) {
-    return static_cast<const CpuProgram*>(dispatch->program)->workspace_bytes();
+    return cube_bytes(dispatch->program->binary());
   }
   const auto* replay = std::get_if<command::Replay>(&command);
   return replay != nullptr ? static_cast<const CpuGraph*>(replay->graph)->workspace_bytes : 0;
-}
-
-void fill(const command::Fill& fill) {
-  if (fill.width == 1) {
-    std::memset(fill.to.host(), int(fill.pattern), fill.to.bytes);
-    return;
-  }
-  std::array<u32, 64> run;
-  run.fill(fill.width == 2 ? fill.pattern * 0x10001 : fill.pattern);
-  std::byte* to = fill.to.host();
-  for (u64 runs = fill.to.bytes / sizeof run; runs > 0; --runs, to += sizeof run) {
-    std::memcpy(to, run.data(), sizeof run);
-  }
-  std::memcpy(to, run.data(), fill.to.bytes % sizeof run);
 }
 
 }  // namespace
@@ -47,8 +32,8 @@ CpuGraph::CpuGraph(std::span<const Step> recorded) : steps(recorded) {
   }
 }
 
-CpuTimeline::CpuTimeline(WorkerPool& workers)
-    : workers_(workers), words_(std::make_unique_for_overwrite<Words[]>(timeline_depth)) {}
+CpuTimeline::CpuTimeline(CpuExecutor& executor)
+    : executor_(executor), words_(std::make_unique_for_overwrite<Words[]>(timeline_depth)) {}
 
 void CpuTimeline::submit(const Step& step) {
   const u64 index = (submitted_ + 1) % timeline_depth;
@@ -143,25 +128,24 @@ void CpuTimeline::run_through(std::unique_lock<std::mutex>& lock, u64 tick) {
 }
 
 void CpuTimeline::execute(const Command& command, std::byte* workspace) {
-  std::visit(Overloaded{
-                 [](const command::Marker&) {},
-                 [](const command::Copy& copy) {
-                   std::memcpy(copy.to.host(), copy.from.host(), copy.to.bytes);
-                 },
-                 [](const command::Fill& filling) { fill(filling); },
-                 [&](const command::Dispatch& dispatch) { workers_.run(dispatch, workspace); },
-                 [&](const command::Replay& replay) {
-                   for (const Step& step : static_cast<const CpuGraph*>(replay.graph)->steps) {
-                     execute(step.command, workspace);
-                   }
-                 },
-                 [](const command::Stamp& stamp) {
-                   static_cast<CpuTimer*>(stamp.timer)->time = std::chrono::steady_clock::now();
-                 },
-                 [](const command::Wait& other) { other.timeline->wait(other.tick); },
-                 [](const command::HostCall& call) { call.function(call.data); },
-             },
-             command);
+  std::visit(
+      Overloaded{
+          [](const command::Marker&) {},
+          [&](const command::Copy& copy) { executor_.copy(copy); },
+          [&](const command::Fill& fill) { executor_.fill(fill); },
+          [&](const command::Dispatch& dispatch) { executor_.dispatch(dispatch, workspace); },
+          [&](const command::Replay& replay) {
+            for (const Step& step : static_cast<const CpuGraph*>(replay.graph)->steps) {
+              execute(step.command, workspace);
+            }
+          },
+          [](const command::Stamp& stamp) {
+            static_cast<CpuTimer*>(stamp.timer)->time = std::chrono::steady_clock::now();
+          },
+          [](const command::Wait& other) { other.timeline->wait(other.tick); },
+          [](const command::HostCall& call) { call.function(call.data); },
+      },
+      command);
 }
 
 }  // namespace kiln::detail

@@ -26,9 +26,19 @@ struct CpuGraph : Graph {
   u64 workspace_bytes = 0;
 };
 
+/// Does the commands that touch memory. Several timelines may call it at once.
+class CpuExecutor {
+ public:
+  virtual ~CpuExecutor() = default;
+
+  virtual void copy(const command::Copy& copy) = 0;
+  virtual void fill(const command::Fill& fill) = 0;
+  virtual void dispatch(const command::Dispatch& dispatch, std::byte* workspace) = 0;
+};
+
 class CpuTimeline : public Timeline {
  public:
-  explicit CpuTimeline(WorkerPool& workers);
+  explicit CpuTimeline(CpuExecutor& executor);
 
   void submit(const Step& step) override;
   bool is_done(u64 tick) override { return tick <= finished_; }
@@ -54,7 +64,7 @@ class CpuTimeline : public Timeline {
   void run_through(std::unique_lock<std::mutex>& lock, u64 tick);
   void execute(const Command& command, std::byte* workspace);
 
-  WorkerPool& workers_;
+  CpuExecutor& executor_;
   std::vector<Slot> slots_{timeline_depth};
   std::unique_ptr<Words[]> words_;
   /// Each is at least twice the last. The old ones stay, for the commands that were given them.

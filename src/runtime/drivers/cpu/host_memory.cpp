@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 
 namespace kiln::detail {
 namespace {
@@ -54,6 +55,17 @@ void release_host(const Allocation& allocation) {
   } else {
     munmap(allocation.handle, mapped_bytes(allocation.bytes));
   }
+}
+
+void clear_host(std::byte* start, u64 bytes) {
+  const u64 head = round_up(reinterpret_cast<u64>(start), page) - reinterpret_cast<u64>(start);
+  const u64 middle = bytes < huge_page ? 0 : (bytes - head) / page * page;
+  if (middle == 0 || madvise(start + head, middle, MADV_DONTNEED) != 0) {
+    std::memset(start, 0, bytes);
+    return;
+  }
+  std::memset(start, 0, head);
+  std::memset(start + head + middle, 0, bytes - head - middle);
 }
 
 }  // namespace kiln::detail

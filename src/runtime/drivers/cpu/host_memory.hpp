@@ -8,6 +8,9 @@ namespace kiln::detail {
 /// and costs nothing until it is touched.
 std::optional<Allocation> allocate_host(Space space, u64 bytes);
 void release_host(const Allocation& allocation);
+/// Sets part of an allocation to zero. Whole pages of a long part cost nothing until they are
+/// touched.
+void clear_host(std::byte* start, u64 bytes);
 
 /// A thread's memory for the shared arrays and the scratch of the cube that it runs.
 class Workspace {

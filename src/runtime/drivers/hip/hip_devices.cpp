@@ -103,7 +103,7 @@ std::optional<Target> target_for(std::string_view processor) {
   const std::optional<u32> plane_dim = plane_dim_setting();
   for (const std::string& name : target_names()) {
     if (processor_of(name) == processor) {
-      const Target target = Target::named(name);
+      Target target = Target::named(name);
       if (target.plane_dim == plane_dim.value_or(target.plane_dim)) {
         return target;
       }

@@ -49,7 +49,8 @@ void CommandBuffer::begin() {
 
 VkResult CommandBuffer::end() {
   if (level_ == VK_COMMAND_BUFFER_LEVEL_PRIMARY) {
-    barrier(VK_PIPELINE_STAGE_2_HOST_BIT, VK_ACCESS_2_HOST_READ_BIT | VK_ACCESS_2_HOST_WRITE_BIT);
+    barrier(VK_PIPELINE_STAGE_2_HOST_BIT, VK_ACCESS_2_HOST_READ_BIT | VK_ACCESS_2_HOST_WRITE_BIT,
+            working_stages);
   }
   return context_.vk.vkEndCommandBuffer(commands_);
 }
@@ -57,7 +58,8 @@ VkResult CommandBuffer::end() {
 void CommandBuffer::add(const Step& step) {
   const VolkDeviceTable& vk = context_.vk;
   if (step.barrier) {
-    barrier(working_stages, VK_ACCESS_2_MEMORY_READ_BIT | VK_ACCESS_2_MEMORY_WRITE_BIT);
+    barrier(working_stages, VK_ACCESS_2_MEMORY_READ_BIT | VK_ACCESS_2_MEMORY_WRITE_BIT,
+            working_stages);
   }
   const auto replay = [&](const command::Replay& each) {
     VkCommandBuffer recorded = static_cast<const VulkanGraph&>(*each.graph).handle();
@@ -68,6 +70,8 @@ void CommandBuffer::add(const Step& step) {
     if (VkQueryPool query = static_cast<VulkanTimer&>(*each.timer).query()) {
       vk.vkCmdResetQueryPool(commands_, query, 0, 1);
       vk.vkCmdWriteTimestamp2(commands_, VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT, query, 0);
+      // Later work would otherwise start before the clock is read.
+      barrier(working_stages, VK_ACCESS_2_NONE, VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT);
     }
   };
   std::visit(Overloaded{[](const command::Marker&) {}, [](const command::Wait&) {},
@@ -78,8 +82,9 @@ void CommandBuffer::add(const Step& step) {
              step.command);
 }
 
-void CommandBuffer::barrier(VkPipelineStageFlags2 before, VkAccessFlags2 access) {
-  const VkMemoryBarrier2 all{VK_STRUCTURE_TYPE_MEMORY_BARRIER_2, nullptr, working_stages,
+void CommandBuffer::barrier(VkPipelineStageFlags2 before, VkAccessFlags2 access,
+                            VkPipelineStageFlags2 after) {
+  const VkMemoryBarrier2 all{VK_STRUCTURE_TYPE_MEMORY_BARRIER_2, nullptr, after,
                              VK_ACCESS_2_MEMORY_WRITE_BIT,       before,  access};
   const VkDependencyInfo info{
       .sType = VK_STRUCTURE_TYPE_DEPENDENCY_INFO, .memoryBarrierCount = 1, .pMemoryBarriers = &all};

@@ -25,7 +25,7 @@ class CommandBuffer {
   VkCommandBuffer handle() const { return commands_; }
 
  private:
-  void barrier(VkPipelineStageFlags2 before, VkAccessFlags2 access);
+  void barrier(VkPipelineStageFlags2 before, VkAccessFlags2 access, VkPipelineStageFlags2 after);
   void copy(const Region& to, const Region& from);
   void fill(const command::Fill& fill);
   void dispatch(const command::Dispatch& dispatch);

@@ -23,7 +23,7 @@ Context::Context(const Hardware& physical, std::string name)
                                        .queueCount = u32(queues.size()),
                                        .pQueuePriorities = priorities.data()};
   const bool reconverges = target.has(Feature::plane_reconvergence);
-  const char* const extension = VK_KHR_SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_EXTENSION_NAME;
+  const char* const extension = ReconvergenceFeatures::extension;
   Features features = hardware.features_to_enable();
   const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                 .pNext = features.chained(reconverges),

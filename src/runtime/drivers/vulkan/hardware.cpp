@@ -101,7 +101,7 @@ std::vector<std::pair<Feature, bool>> offered(const Hardware& hardware, u32 plan
       {Feature::exact_division, false},
       // lavapipe loads from an address that all lanes share even when none of them is active.
       {Feature::skipped_code, hardware.v12.driverID != VK_DRIVER_ID_MESA_LLVMPIPE},
-      {Feature::plane_reconvergence, reconvergence.shaderSubgroupUniformControlFlow != 0}};
+      {Feature::plane_reconvergence, reconvergence.is_maximal != 0}};
 }
 
 }  // namespace
@@ -126,8 +126,7 @@ Hardware Hardware::query(VkPhysicalDevice device) {
   vkGetPhysicalDeviceProperties2(device, &all);
   vkGetPhysicalDeviceMemoryProperties(device, &found.memory);
   vkGetPhysicalDeviceFeatures2(
-      device, found.features.chained(has_extension(
-                  device, VK_KHR_SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_EXTENSION_NAME)));
+      device, found.features.chained(has_extension(device, ReconvergenceFeatures::extension)));
   choose_queues(found);
   return found;
 }
@@ -174,7 +173,7 @@ Features Hardware::features_to_enable() const {
   KILN_TAKE(v13.synchronization2);
   KILN_TAKE(v13.subgroupSizeControl);
   KILN_TAKE(v13.computeFullSubgroups);
-  KILN_TAKE(reconvergence.shaderSubgroupUniformControlFlow);
+  KILN_TAKE(reconvergence.is_maximal);
 #undef KILN_TAKE
   return chosen;
 }

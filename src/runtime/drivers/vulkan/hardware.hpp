@@ -7,6 +7,15 @@
 
 namespace kiln::detail::vulkan {
 
+/// VK_KHR_shader_maximal_reconvergence, which the headers may lack.
+struct ReconvergenceFeatures {
+  static constexpr const char* extension = "VK_KHR_shader_maximal_reconvergence";
+
+  VkStructureType type = VkStructureType(1000434000);
+  void* next = nullptr;
+  VkBool32 is_maximal = VK_FALSE;
+};
+
 struct Features {
   /// The head of a chain through this object, for querying or for enabling.
   VkPhysicalDeviceFeatures2* chained(bool with_reconvergence);
@@ -15,8 +24,7 @@ struct Features {
   VkPhysicalDeviceVulkan11Features v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
   VkPhysicalDeviceVulkan12Features v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
   VkPhysicalDeviceVulkan13Features v13{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES};
-  VkPhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR reconvergence{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_FEATURES_KHR};
+  ReconvergenceFeatures reconvergence;
 };
 
 /// Plain data, so that tests can describe devices that they do not have.
@@ -37,7 +45,8 @@ struct Hardware {
   VkPhysicalDevice handle = nullptr;
   VkPhysicalDeviceProperties v10{};
   VkPhysicalDeviceVulkan11Properties v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
-  VkPhysicalDeviceVulkan12Properties v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
+  VkPhysicalDeviceVulkan12Properties v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES,
+                                         nullptr, VK_DRIVER_ID_MAX_ENUM};
   VkPhysicalDeviceVulkan13Properties v13{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES};
   VkPhysicalDeviceMemoryProperties memory{};
   Features features;

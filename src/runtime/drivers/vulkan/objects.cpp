@@ -10,7 +10,7 @@ namespace {
 
 /// Drivers should ignore another's cache, and some crash on it.
 bool is_own_cache(const std::string& data, const VkPhysicalDeviceProperties& device) {
-  VkPipelineCacheHeaderVersionOne header{};
+  VkPipelineCacheHeaderVersionOne header{.headerVersion = VK_PIPELINE_CACHE_HEADER_VERSION_ONE};
   const size_t copied = data.copy(reinterpret_cast<char*>(&header), sizeof header);
   return copied == sizeof header && header.vendorID == device.vendorID &&
          header.deviceID == device.deviceID &&

@@ -1,0 +1,205 @@
+// References, checks, loads, stores and atomics.
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/format.hpp"
+#include "ir/interpreter/machine.hpp"
+#include "ir/reference.hpp"
+
+namespace kiln::ir::interpreter {
+namespace {
+
+constexpr Index any_cube = -1;
+
+FaultKind kind_of(Op access) {
+  return !has_effect(access, writes)  ? FaultKind::read
+         : !has_effect(access, reads) ? FaultKind::write
+                                      : FaultKind::update;
+}
+
+/// What an atomic leaves in its cell.
+u64 updated(Op op, Scalar type, u64 old, u64 first, u64 second) {
+  if (op == Op::atomic_compare_exchange) {
+    return old == first ? second : old;
+  }
+  const std::map<Op, Op> arithmetic = {{Op::atomic_add, Op::add}, {Op::atomic_min, Op::min},
+                                       {Op::atomic_max, Op::max}, {Op::atomic_and, Op::and_},
+                                       {Op::atomic_or, Op::or_},  {Op::atomic_xor, Op::xor_}};
+  return arithmetic.contains(op) ? info(arithmetic.at(op)).meaning({type, type, old, first})
+         : op == Op::atomic_load ? old
+                                 : first;
+}
+
+}  // namespace
+
+void Machine::derive_reference(Unit& unit, const Step& step) const {
+  u64* const r = unit.registers.data();
+  const u64 from = size_of(kernel_.type(step.inst->operands[0]).element());
+  const u64 to = size_of(kernel_.type(step.inst->result()).element());
+  const bool is_slice = step.inst->op == Op::slice;
+  r[step.out] = r[step.in[0]] + (is_slice ? r[step.in[1]] * from : 0);
+  r[step.out + 1] = is_slice ? r[step.in[2]] : r[step.in[0] + 1] * from / to;
+}
+
+void Machine::check(Unit& unit, const Step& step) {
+  u64* const r = unit.registers.data();
+  const Inst& inst = *step.inst;
+  const auto kind = FaultKind(inst.imm);
+  const u64 index = r[step.in[1]];
+  const u64 size = r[step.in[2]];
+  const bool is_wanted = r[step.in[3]] != 0;
+  const bool is_inside = kind == FaultKind::slice ? index <= size : index < size;
+  r[step.out] = is_wanted && is_inside ? 1 : 0;
+  if (is_wanted && !is_inside && !finding_) {
+    const FaultSite site{inst.location, kind, describe_checked(kernel_, inst)};
+    report(inst, unit, describe_deed(site, i64(index), i64(size)));
+  }
+}
+
+void Machine::access(Unit& unit, const Step& step) {
+  u64* const r = unit.registers.data();
+  const Inst& inst = *step.inst;
+  const Type type = kernel_.type(inst.operands[0]);
+  if (!inst.results.empty()) {
+    std::fill_n(r + step.out, type.width, 0);
+  }
+  if (r[step.in[inst.operands.size() - 1]] == 0) {
+    return;
+  }
+
+  const Root& root = code_.roots[step.target];
+  Bytes& arrays = root.space == Space::shared ? shared_ : unit.local;
+  const Actual* buffer = root.space == Space::global ? &launch_.actuals[root.place] : nullptr;
+  const u64 root_bytes =
+      buffer != nullptr ? buffer->length * size_of(kernel_.type(root.value).element()) : root.bytes;
+  const u64 lane_bytes = size_of({type.scalar});
+  const u64 bytes = lane_bytes * type.width;
+  const u64 index = r[step.in[1]];
+  const u64 length = r[step.in[0] + 1];
+  const Wide offset = Wide(i64(r[step.in[0]])) + Wide(index) * bytes;
+  // A kernel without checks gets here too.
+  if (index >= length) {
+    const FaultSite site{inst.location, kind_of(inst.op), describe(kernel_, inst.operands[0])};
+    report(inst, unit, describe_deed(site, i64(index), i64(length)));
+    return;
+  }
+  if (offset < 0 || offset + bytes > root_bytes) {
+    report(inst, unit,
+           describe_access(unit, step) + ", which reaches beyond " + describe(kernel_, root.value));
+    return;
+  }
+  std::byte* const place =
+      (buffer != nullptr ? buffer->data : &arrays.data[root.place]) + u64(offset);
+  u8* const written =
+      (buffer != nullptr ? buffer->written : &arrays.written[root.place]) + u64(offset);
+
+  const u64 changes_before = changes_;
+  const bool is_unwritten = std::count(written, written + bytes, 0) != 0;
+  if (has_effect(inst.op, atomic)) {
+    update(unit, step, place);
+  }
+  for (u32 lane = 0; lane < type.width; ++lane) {
+    if (inst.op == Op::store) {
+      store(place + lane * lane_bytes, &r[step.in[2] + lane], lane_bytes);
+    } else if (inst.op == Op::load) {
+      u64& value = r[step.out + lane];
+      std::memcpy(&value, place + lane * lane_bytes, lane_bytes);
+      value = type.scalar == Scalar::boolean ? u64{value != 0} : value;
+    }
+  }
+  if (is_contended_[step.target]) {
+    look_for_race(unit, step, place, bytes, inst.op == Op::store && changes_ == changes_before);
+  }
+  if (is_unwritten && has_effect(inst.op, reads)) {
+    note_unwritten(unit, step);
+  }
+  if (has_effect(inst.op, writes)) {
+    std::fill_n(written, bytes, 1);
+  }
+  if (inst.order == Order::release || inst.order == Order::acq_rel) {
+    ++unit.now.releases;
+  }
+}
+
+void Machine::store(std::byte* place, const void* value, size_t bytes) {
+  changes_ += std::memcmp(place, value, bytes) != 0 ? 1 : 0;
+  std::memcpy(place, value, bytes);
+}
+
+void Machine::update(Unit& unit, const Step& step, std::byte* place) {
+  u64* const r = unit.registers.data();
+  const Inst& inst = *step.inst;
+  const Scalar type = kernel_.type(inst.operands[0]).scalar;
+  u64 old = 0;
+  std::memcpy(&old, place, size_of({type}));
+  const u64 next = updated(inst.op, type, old, r[step.in[2]], r[step.in[3]]);
+  store(place, &next, size_of({type}));
+  if (!inst.results.empty()) {
+    r[step.out] = old;
+  }
+  synchronize(unit, inst, place);
+}
+
+/// An update passes on what was released before it, and a store does not.
+void Machine::synchronize(Unit& unit, const Inst& inst, const std::byte* place) {
+  if (inst.op == Op::atomic_store) {
+    released_.erase(place);
+  }
+  if (inst.order == Order::relaxed) {
+    return;
+  }
+  std::vector<Knowledge*> in_scope = {&released_[place][flat_cube_pos_]};
+  if (inst.scope == Scope::device) {
+    in_scope.push_back(&released_[place][any_cube]);
+  }
+  for (const Knowledge* released : in_scope) {
+    if (inst.order != Order::release) {
+      unit.known.add(*released);
+    }
+  }
+  for (Knowledge* released : in_scope) {
+    if (inst.order != Order::acquire) {
+      released->add(unit.known);
+      released->add(unit.now);
+    }
+  }
+}
+
+void Machine::look_for_race(Unit& unit, const Step& step, const std::byte* place, u64 bytes,
+                            bool changes_nothing) {
+  History& history =
+      code_.roots[step.target].space == Space::shared ? shared_history_ : global_history_;
+  const Touch* rival = history.add(reinterpret_cast<u64>(place), bytes, {step.inst, unit.now},
+                                   unit.known, changes_nothing);
+  if (rival == nullptr || (finding_ && unwritten_read_ != rival->inst)) {
+    return;
+  }
+  constexpr std::array nouns = {"read", "write", "update"};
+  finding_.reset();
+  unwritten_read_ = nullptr;
+  report(*step.inst, unit, describe_access(unit, step),
+         format(" in a race with the {} at {} (cube {}, unit {}). {}",
+                nouns.at(size_t(kind_of(rival->inst->op))), to_string(rival->inst->location),
+                rival->when.cube, rival->when.unit,
+                rival->when.cube == unit.now.cube
+                    ? "Put a sync_cube() between them, or make both atomic."
+                    : "Cubes run in any order: use two launches, or make both atomic."));
+}
+
+/// The write may yet come, from a unit that has not run. Then the race says more, and replaces
+/// this.
+void Machine::note_unwritten(const Unit& unit, const Step& step) {
+  if (!finding_) {
+    report(*step.inst, unit, describe_access(unit, step) + ", which nothing has written");
+    unwritten_read_ = step.inst;
+  }
+}
+
+std::string Machine::describe_access(const Unit& unit, const Step& step) const {
+  constexpr std::array verbs = {"read", "wrote", "updated"};
+  return format("{} element {} of {}", verbs.at(size_t(kind_of(step.inst->op))),
+                i64(unit.registers[step.in[1]]), describe(kernel_, step.inst->operands[0]));
+}
+
+}  // namespace kiln::ir::interpreter

@@ -1,0 +1,218 @@
+#include "ir/interpreter/code.hpp"
+
+#include <algorithm>
+
+#include "ir/reference.hpp"
+
+namespace kiln::ir::interpreter {
+namespace {
+
+using Kind = Step::Kind;
+using Registers = std::vector<Register>;
+
+class Flattener {
+ public:
+  Flattener(const Function& kernel, Code& code) : kernel_(kernel), code_(code) {}
+
+  void run() {
+    for (const Param& param : kernel_.params) {
+      code_.roots.push_back({param.value, Space::global, code_.parameters.size()});
+      code_.parameters.push_back(first(param.value));
+    }
+    add_region(kernel_.body, nullptr);
+  }
+
+ private:
+  /// A place that jumps go to, with the values that they give.
+  struct Join {
+    const Values* receivers = nullptr;
+    std::vector<size_t> jumps;
+  };
+
+  struct LoopJoins {
+    Join continuing;
+    Join after;
+  };
+
+  Register allocate(size_t count, u64 bits = 0) {
+    code_.registers.insert(code_.registers.end(), count, bits);
+    return Register(code_.registers.size() - count);
+  }
+
+  u32 width(Value value) const {
+    const Type type = kernel_.type(value);
+    return type.is_reference() && kernel_.defined_by(value, Op::local) == nullptr ? 2 : type.width;
+  }
+
+  Register first(Value value) {
+    if (!firsts_.at(value)) {
+      firsts_[value] = allocate(width(value), kernel_.bits(value).value_or(0));
+    }
+    return *firsts_.at(value);
+  }
+
+  Registers lanes(const Values& values) {
+    Registers all;
+    for (const Value value : values) {
+      for (u32 lane = 0; lane < width(value); ++lane) {
+        all.push_back(first(value) + lane);
+      }
+    }
+    return all;
+  }
+
+  /// All at once, as if each source were read first.
+  void move(const Registers& to, Registers from) {
+    if (std::ranges::find_first_of(from, to) != from.end()) {
+      for (Register& source : from) {
+        const Register spare = allocate(1);
+        code_.steps.push_back({.kind = Kind::move, .out = spare, .in = {source}});
+        source = spare;
+      }
+    }
+    for (size_t i = 0; i < to.size(); ++i) {
+      code_.steps.push_back({.kind = Kind::move, .out = to[i], .in = {from[i % from.size()]}});
+    }
+  }
+
+  void go_to(Join& join, const Values& operands) {
+    move(lanes(*join.receivers), lanes(operands));
+    join.jumps.push_back(code_.steps.size());
+    code_.steps.push_back({.kind = Kind::jump});
+  }
+
+  void land(const std::vector<size_t>& jumps) {
+    for (const size_t jump : jumps) {
+      code_.steps[jump].target = u32(code_.steps.size());
+    }
+  }
+
+  void add_region(const Region& region, Join* yield) {
+    for (const Inst& inst : region.insts) {
+      if (inst.op == Op::yield) {
+        go_to(*yield, inst.operands);
+      } else if (inst.op == Op::break_ || inst.op == Op::continue_) {
+        LoopJoins& loop = loops_.at(inst.imm);
+        go_to(inst.op == Op::break_ ? loop.after : loop.continuing, inst.operands);
+      } else if (inst.op == Op::loop) {
+        add_loop(inst);
+      } else if (is_branch(inst.op)) {
+        add_branch(inst);
+      } else if (!add_moves(inst) && !add_lanewise(inst)) {
+        add_whole(inst);
+      }
+    }
+  }
+
+  void add_branch(const Inst& branch) {
+    Join after{&branch.results};
+    for (size_t arm = 0; arm + 1 < branch.regions.size(); ++arm) {
+      const Register wanted =
+          branch.op == Op::if_ ? allocate(1, 1) : first(branch.operands[arm + 1]);
+      const size_t test = code_.steps.size();
+      code_.steps.push_back({.kind = Kind::jump_unless, .in = {first(branch.operands[0]), wanted}});
+      add_region(branch.regions[arm], &after);
+      land({test});
+    }
+    add_region(branch.regions.back(), &after);
+    land(after.jumps);
+  }
+
+  void add_loop(const Inst& loop) {
+    const u32 number = code_.loop_count++;
+    move(lanes(loop.body().args), lanes(loop.operands));
+    code_.steps.push_back({.kind = Kind::enter_loop, .out = number});
+    const auto start = u32(code_.steps.size());
+    LoopJoins& joins = loops_[loop.imm] = {{&loop.continuing().args}, {&loop.results}};
+    nest_.push_back(number);
+    add_region(loop.body(), nullptr);
+    nest_.pop_back();
+    land(joins.continuing.jumps);
+    Join again{&loop.body().args};
+    add_region(loop.continuing(), &again);
+    land(again.jumps);
+    code_.steps.push_back({.kind = Kind::next_trip, .out = number, .target = start, .inst = &loop});
+    land(joins.after.jumps);
+  }
+
+  bool add_moves(const Inst& inst) {
+    if (inst.op == Op::set) {
+      move(lanes({inst.operands[0]}), lanes({inst.operands[1]}));
+    } else if (inst.op == Op::get || inst.op == Op::splat || inst.op == Op::make_line) {
+      move(lanes(inst.results), lanes(inst.operands));
+    } else if (inst.op == Op::extract || inst.op == Op::length) {
+      const auto part = Register(inst.op == Op::length ? 1 : inst.imm);
+      move(lanes(inst.results), {first(inst.operands[0]) + part});
+    } else if (inst.op == Op::local) {
+      move(lanes(inst.results), {allocate(1)});
+    } else if (inst.op == Op::array) {
+      add_array(inst);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  void add_array(const Inst& array) {
+    const Space space = kernel_.type(array.result()).space;
+    u64& used = space == Space::shared ? code_.shared_bytes : code_.local_bytes;
+    const u64 place = array.offset != Inst::unplaced ? array.offset : (used + 15) / 16 * 16;
+    code_.roots.push_back({array.result(), space, place, array_bytes(kernel_, array)});
+    used = std::max(used, place + code_.roots.back().bytes);
+    code_.registers[first(array.result()) + 1] = array.imm;
+  }
+
+  bool add_lanewise(const Inst& inst) {
+    if (info(inst.op).meaning == nullptr) {
+      return false;
+    }
+    for (u32 lane = 0; lane < width(inst.result()); ++lane) {
+      Step step{.kind = Kind::compute,
+                .type = kernel_.type(inst.operands.back()).scalar,
+                .result = kernel_.type(inst.result()).scalar,
+                .out = first(inst.result()) + lane,
+                .meaning = info(inst.op).meaning};
+      for (size_t i = 0; i < inst.operands.size(); ++i) {
+        step.in.at(i) = first(inst.operands[i]) + lane % width(inst.operands[i]);
+      }
+      code_.steps.push_back(step);
+    }
+    return true;
+  }
+
+  void add_whole(const Inst& inst) {
+    Step step{.out = inst.results.empty() ? 0 : first(inst.result()), .inst = &inst};
+    for (size_t i = 0; i < inst.operands.size(); ++i) {
+      step.in.at(i) = first(inst.operands[i]);
+    }
+    if (is_access(inst.op)) {
+      step.kind = Kind::access;
+      const Value root = root_of(kernel_, inst.operands[0]);
+      step.target = u32(std::ranges::find(code_.roots, root, &Root::value) - code_.roots.begin());
+    } else if (has_effect(inst.op, collective)) {
+      step.kind = Kind::meet;
+      step.target = u32(code_.nests.size());
+      code_.nests.push_back(nest_);
+    } else if (inst.op != Op::exit) {
+      step.kind = inst.op == Op::check    ? Kind::check
+                  : inst.operands.empty() ? Kind::position
+                                          : Kind::reference;
+    }
+    code_.steps.push_back(step);
+  }
+
+  const Function& kernel_;
+  Code& code_;
+  ValueMap<std::optional<Register>> firsts_;
+  std::map<u64, LoopJoins> loops_;
+  std::vector<u32> nest_;
+};
+
+}  // namespace
+
+// A step may name register 0 for an operand that it lacks.
+Code::Code(const Function& kernel) : registers(1) {
+  Flattener(kernel, *this).run();
+}
+
+}  // namespace kiln::ir::interpreter

@@ -1,0 +1,206 @@
+// Runs each unit until it must wait for others.
+
+#include "ir/interpreter/machine.hpp"
+
+#include <algorithm>
+
+#include "core/float_mode.hpp"
+#include "core/format.hpp"
+#include "ir/math/math.hpp"
+#include "ir/reference.hpp"
+
+namespace kiln::ir {
+namespace interpreter {
+namespace {
+
+using Kind = Step::Kind;
+
+/// How many trips lie between two looks for a loop that can never end. Most short cycles divide it.
+constexpr u64 trips_between_looks = 5040;
+
+/// The size of the narrowest number that the kernel could address in a space.
+u64 grain_of(const Function& kernel, Space space) {
+  u64 grain = sizeof(u64);
+  walk(kernel.body, [&](const Inst& inst) {
+    for (const Value operand : inst.operands) {
+      const Type type = kernel.type(operand);
+      grain = type.space == space ? std::min<u64>(grain, size_of({type.scalar})) : grain;
+    }
+  });
+  return grain;
+}
+
+}  // namespace
+
+Machine::Machine(const Function& kernel, const Code& code, const Launch& launch)
+    : kernel_(kernel),
+      code_(code),
+      launch_(launch),
+      global_history_(grain_of(kernel, Space::global)),
+      shared_history_(grain_of(kernel, Space::shared)) {
+  Unit model{.registers = code.registers, .trips = std::vector<u64>(code.loop_count)};
+  for (size_t i = 0; i < kernel.params.size(); ++i) {
+    const Type type = kernel.type(kernel.params[i].value);
+    const bool is_buffer = type.is_reference();
+    model.registers[code.parameters[i] + (is_buffer ? 1 : 0)] =
+        is_buffer ? launch.actuals[i].length : launch.actuals[i].bits & all_ones(type.scalar);
+  }
+  units_.assign(kernel.cube_dim(), model);
+  const Effects effects = effects_of(kernel);
+  for (const Root& root : code.roots) {
+    is_contended_.push_back(root.space != Space::local &&
+                            std::ranges::any_of(effects.written, [&](Value written) {
+                              return may_alias(kernel, root.value, written);
+                            }));
+  }
+}
+
+std::optional<std::string> Machine::run() {
+  const auto [x, y, z] = launch_.cubes;
+  for (; flat_cube_pos_ < x * y * z; ++flat_cube_pos_) {
+    cube_pos_ = {flat_cube_pos_ % x, flat_cube_pos_ / x % y, flat_cube_pos_ / x / y};
+    if (!run_cube()) {
+      break;
+    }
+  }
+  return finding_;
+}
+
+bool Machine::run_cube() {
+  shared_.reset(code_.shared_bytes);
+  shared_history_.clear();
+  released_.erase(released_.lower_bound(shared_.data.data()),
+                  released_.lower_bound(shared_.data.data() + shared_.data.size()));
+  for (u32 number = 0; Unit& unit : units_) {
+    unit.now = {u32(flat_cube_pos_), number++};
+    unit.step = code_.steps.data();
+    unit.is_waiting = false;
+    unit.local.reset(code_.local_bytes);
+    unit.known = {};
+  }
+  const auto is_at_plane_op = [](const Unit& unit) { return is_plane_op(unit.step->inst->op); };
+  while (true) {
+    for (size_t first = 0; first < units_.size();) {
+      const auto plane = std::span(units_).subspan(
+          first, std::min<size_t>(launch_.plane_dim, units_.size() - first));
+      if (!std::ranges::all_of(plane,
+                               [&](Unit& unit) { return unit.is_waiting || advance(unit); })) {
+        return false;
+      }
+      const auto caller = std::ranges::find_if(plane, is_at_plane_op);
+      if (caller == plane.end()) {
+        first += plane.size();
+      } else if (!meet(plane, *caller)) {
+        return false;
+      }
+    }
+    const auto caller =
+        std::ranges::find(units_, Kind::meet, [](const Unit& unit) { return unit.step->kind; });
+    if (caller == units_.end()) {
+      return true;
+    }
+    if (!meet(units_, *caller)) {
+      return false;
+    }
+  }
+}
+
+/// False if the unit can never reach a meeting or its end.
+bool Machine::advance(Unit& unit) {
+  u64* const r = unit.registers.data();
+  earlier_.step = nullptr;
+  for (const Step* next = unit.step;;) {
+    const Step& step = *next++;
+    const auto jump = [&] { next = &code_.steps[step.target]; };
+    switch (step.kind) {
+      case Kind::compute:
+        r[step.out] =
+            step.meaning({step.type, step.result, r[step.in[0]], r[step.in[1]], r[step.in[2]]});
+        break;
+      case Kind::move:
+        r[step.out] = r[step.in[0]];
+        break;
+      case Kind::jump:
+        jump();
+        break;
+      case Kind::jump_unless:
+        if (r[step.in[0]] != r[step.in[1]]) {
+          jump();
+        }
+        break;
+      case Kind::enter_loop:
+        unit.trips[step.out] = 0;
+        break;
+      case Kind::next_trip:
+        unit.step = &step;
+        if (++unit.trips[step.out] % trips_between_looks == 0 && is_stuck(unit)) {
+          return false;
+        }
+        jump();
+        break;
+      case Kind::position:
+        r[step.out] = position(unit, *step.inst);
+        break;
+      case Kind::reference:
+        derive_reference(unit, step);
+        break;
+      case Kind::check:
+        check(unit, step);
+        break;
+      case Kind::access:
+        access(unit, step);
+        break;
+      case Kind::meet:
+      case Kind::exit:
+        unit.step = &step;
+        unit.is_waiting = true;
+        return true;
+    }
+  }
+}
+
+/// A unit that is as it was, with memory as it was, can go on only if another unit acts. No device
+/// promises that one will.
+bool Machine::is_stuck(const Unit& unit) {
+  if (earlier_.step != unit.step || earlier_.changes != changes_ ||
+      earlier_.registers != unit.registers) {
+    earlier_ = {unit.step, changes_, unit.registers};
+    return false;
+  }
+  report(*unit.step->inst, unit, "is in a deadlock: this loop changes nothing and never ends",
+         ". Units can wait for each other only at a sync_cube(), and cubes not at all.");
+  return true;
+}
+
+u64 Machine::position(const Unit& unit, const Inst& inst) const {
+  if (inst.op == Op::cube_pos) {
+    return inst.imm == flat_axis ? flat_cube_pos_ : cube_pos_[inst.imm];
+  }
+  if (inst.op == Op::cube_count) {
+    const auto [x, y, z] = launch_.cubes;
+    return inst.imm == flat_axis ? x * y * z : launch_.cubes[inst.imm];
+  }
+  return inst.op == Op::lane_pos    ? unit.now.unit % launch_.plane_dim
+         : inst.op == Op::plane_pos ? unit.now.unit / launch_.plane_dim
+                                    : unit.now.unit;
+}
+
+void Machine::report(const Inst& inst, const Unit& unit, const std::string& deed,
+                     const std::string& rest) {
+  if (!finding_) {
+    finding_ = message_at(inst.location, format("kernel '{}' {} (cube {}, unit {}){}", kernel_.name,
+                                                deed, flat_cube_pos_, unit.now.unit, rest));
+  }
+}
+
+}  // namespace interpreter
+
+Interpreter::Interpreter(Function kernel)
+    : kernel_(std::move(kernel)), code_((expand_math(kernel_), kernel_)) {}
+
+std::optional<std::string> Interpreter::run(const Launch& launch) const {
+  const IeeeFloatMode for_the_evaluator;
+  return interpreter::Machine(kernel_, code_, launch).run();
+}
+
+}  // namespace kiln::ir

@@ -1,0 +1,102 @@
+// Barriers and plane ops.
+
+#include <algorithm>
+
+#include "core/format.hpp"
+#include "ir/interpreter/machine.hpp"
+
+namespace kiln::ir::interpreter {
+namespace {
+
+/// Adjacent pairs, then pairs of those. A value without a partner stays as it is.
+u64 reduce(Op op, Scalar type, std::vector<u64> values) {
+  for (size_t gap = 1; gap < values.size(); gap *= 2) {
+    for (size_t i = 0; i + gap < values.size(); i += 2 * gap) {
+      values[i] = info(op).meaning({type, type, values[i], values[i + gap]});
+    }
+  }
+  return values[0];
+}
+
+/// What every lane gets from any plane op but a shuffle.
+u64 common_result(Op op, Scalar type, const std::vector<u64>& values) {
+  if (op == Op::plane_ballot) {
+    u64 votes = 0;
+    for (size_t lane = 0; lane < values.size(); ++lane) {
+      votes |= values[lane] << lane;
+    }
+    return votes;
+  }
+  const std::map<Op, Op> joins = {{Op::plane_sum, Op::add},
+                                  {Op::plane_min, Op::min},
+                                  {Op::plane_max, Op::max},
+                                  {Op::plane_any, Op::or_},
+                                  {Op::plane_all, Op::and_}};
+  return reduce(joins.at(op), type, values);
+}
+
+}  // namespace
+
+bool Machine::meet(std::span<Unit> units, const Unit& first) {
+  const Step& step = *first.step;
+  const bool is_barrier = step.inst->op == Op::barrier;
+  const auto absent = std::ranges::find_if(units, [&](const Unit& unit) {
+    return unit.step != &step || std::ranges::any_of(code_.nests[step.target], [&](u32 loop) {
+             return unit.trips[loop] != first.trips[loop];
+           });
+  });
+  if (absent != units.end()) {
+    const Inst& instead = *absent->step->inst;
+    const bool is_last = &instead == &kernel_.body.terminator();
+    report(*step.inst, *absent,
+           is_barrier ? "skipped a sync_cube() that the rest of its cube reached"
+                      : "skipped a plane operation that the rest of its plane reached",
+           format(". Unit {} waits here, and unit {} {}.", first.now.unit, absent->now.unit,
+                  absent->step == &step ? "comes on another trip of a loop"
+                  : is_last ? "has ended"
+                            : format("{} at {}", instead.op == Op::exit ? "has exited" : "waits",
+                                     to_string(instead.location))));
+    return false;
+  }
+  if (is_barrier) {
+    pass_barrier();
+  } else {
+    run_plane_op(units, step);
+  }
+  for (Unit& unit : units) {
+    ++unit.step;
+    unit.is_waiting = false;
+  }
+  return true;
+}
+
+/// It is cumulative: what one unit has acquired, all have after it.
+void Machine::pass_barrier() {
+  Knowledge all;
+  for (const Unit& unit : units_) {
+    all.add(unit.known);
+  }
+  for (Unit& unit : units_) {
+    ++unit.now.phase;
+    unit.known = all;
+  }
+}
+
+void Machine::run_plane_op(std::span<Unit> plane, const Step& step) const {
+  const Op op = step.inst->op;
+  const Type type = kernel_.type(step.inst->operands[0]);
+  std::vector<u64> values(plane.size());
+  for (u32 part = 0; part < type.width; ++part) {
+    std::ranges::transform(plane, values.begin(),
+                           [&](const Unit& unit) { return unit.registers[step.in[0] + part]; });
+    const u64 common = op == Op::plane_shuffle ? 0 : common_result(op, type.scalar, values);
+    for (size_t lane = 0; lane < plane.size(); ++lane) {
+      std::vector<u64>& r = plane[lane].registers;
+      const u64 source = r[step.in[1]];
+      r[step.out + part] =
+          op != Op::plane_shuffle ? common : values[source < plane.size() ? source : lane];
+    }
+  }
+}
+
+}  // namespace kiln::ir::interpreter
