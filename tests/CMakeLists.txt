@@ -32,6 +32,7 @@ add_subdirectory(compile_errors)
 add_subdirectory(conformance)
 add_subdirectory(emulator)
 add_subdirectory(frontend)
+add_subdirectory(fuzz)
 add_subdirectory(hip)
 
 kiln_test_program(ir)

@@ -18,7 +18,8 @@ namespace kiln {
 enum LaunchWord : unsigned {
   /// The address of the FaultRecord. The CPU passes each worker's own beside the words.
   word_fault_record,
-  /// Any number above 1. A fault repeats it, so that the runtime knows which kernel it came from.
+  /// Any number from 2 to 2^63 - 1. A fault repeats it, so that the runtime knows which kernel it
+  /// came from.
   word_fault_tag,
   /// The whole grid, on three axes.
   word_cube_count,

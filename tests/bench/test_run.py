@@ -1,6 +1,7 @@
 """Tests of the benchmark driver that time nothing."""
 
 import contextlib
+import dataclasses
 import io
 import os
 import sys
@@ -48,15 +49,16 @@ class DriverTest(unittest.TestCase):
             "import sys; assert sys.argv[1] != 'a', 'wrong'; print('b', 0.0625, 'gpu', sep='\\t')"
         )
         side = side_running(code, "")
+        kiln = [dataclasses.replace(side, name=name) for name in ("Kiln", "Unchecked")]
         with (
             contextlib.redirect_stdout(io.StringIO()) as table,
             contextlib.redirect_stderr(io.StringIO()) as errors,
             self.assertRaisesRegex(BenchError, "1 of 2 cases failed: a"),
         ):
-            time_cases(["a", "b"], side, side, Peers([side], []))
+            time_cases(["a", "b"], *kiln, Peers([side], []), rounds=2)
         self.assertRegex(table.getvalue(), r"\| b +\| +0.0625 \|")
         self.assertNotIn("mean", table.getvalue())
-        self.assertRegex(errors.getvalue(), "(?s)a: Peer failed: .*wrong")
+        self.assertRegex(errors.getvalue(), "(?s)a: Kiln failed: .*wrong")
 
     def test_an_unknown_case_is_refused(self) -> None:
         with self.assertRaisesRegex(BenchError, "no case 'c'. The cases are a, b"):

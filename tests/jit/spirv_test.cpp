@@ -130,7 +130,8 @@ TEST_CASE("only a cube with plane operations is padded, and its padding never re
 
 TEST_CASE("a feature that the target lacks is refused by name, with the line") {
   const auto refusal = [](const std::string& use) {
-    return says("spirv_test.cpp:") && says("uses " + use + ", which this vulkan1.3 device lacks.");
+    return Catch::Matchers::Matches(R"(.*spirv_test.cpp:\d+: kernel '\w+' uses )" + use +
+                                    ", which this vulkan1.3 device lacks.");
   };
   CHECK_THROWS_WITH(assembly_of(twice<f64>, without(Feature::float64)), refusal("f64"));
   CHECK_THROWS_WITH(assembly_of(twice<i8>, without(Feature::int8)), refusal("i8"));

@@ -3,6 +3,7 @@
 #include "backends/spirv/emitter.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "backends/backend.hpp"
 #include "backends/spirv/lanewise.hpp"
@@ -92,9 +93,25 @@ Words Emitter::compute(const Inst& inst) {
       const Words all = lanes(operand);
       operands.push_back(all[lane % all.size()]);
     }
+    if (inst.op == Op::div || inst.op == Op::rem) {
+      operands[1] = divisor(operands[1], kernel_.type(inst.result()).scalar);
+    }
     result[lane] = inst.op == Op::splat ? operands[0] : emit_lanewise(m_, kernel_, inst, operands);
   }
   return result;
+}
+
+/// With planes of 16, lavapipe crashes on the product that it makes of a 64-bit division by a
+/// constant. Adding the top bit of the tag, which is 0, hides the constant.
+Id Emitter::divisor(Id value, Scalar type) {
+  const bool is_wide_lavapipe = !target_.has(Feature::skipped_code) && target_.plane_dim >= 16;
+  if (!is_wide_lavapipe || !is_integer(type) || bit_width(type) != 64 ||
+      std::has_single_bit(m_.bits(value).value_or(0))) {
+    return value;
+  }
+  const Id zero =
+      m_.op(S::OpShiftRightLogical, m_.type(type), {launch_word(word_fault_tag), m_.word(63)});
+  return m_.op(S::OpIAdd, m_.type(type), {value, zero});
 }
 
 Words Emitter::collective(const Inst& inst) {

@@ -1,0 +1,14 @@
+find_package(CLI11 REQUIRED)
+add_executable(kiln_fuzz main.cpp compare.cpp expressions.cpp statements.cpp)
+target_include_directories(kiln_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(kiln_fuzz PRIVATE kiln kiln_private CLI11::CLI11)
+target_compile_options(kiln_fuzz PRIVATE -O0)
+
+add_test(NAME fuzz.cpu_and_cuda COMMAND kiln_fuzz --count 150 --all-ops cpu cuda)
+set_tests_properties(fuzz.cpu_and_cuda PROPERTIES ENVIRONMENT
+                                                  LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda_emulator>)
+add_test(NAME fuzz.vulkan COMMAND ${KILN_ON_LAVAPIPE} $<TARGET_FILE:kiln_fuzz> --count 100 vulkan)
+set_tests_properties(fuzz.vulkan PROPERTIES SKIP_RETURN_CODE 77)
+add_test(NAME fuzz.shrinks COMMAND kiln_fuzz --count 100 --plant-fault)
+set_tests_properties(fuzz.shrinks PROPERTIES PASS_REGULAR_EXPRESSION
+                     "differs on the optimised IR. Shrunk from [3-9][0-9][0-9] to 1?[0-9]?[0-9] instructions")

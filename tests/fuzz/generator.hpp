@@ -1,0 +1,119 @@
+#pragma once
+
+// Random kernels, made by the calls that the DSL's templates make, with types chosen at run time.
+//
+// A kernel has one right result: it ends, has no race, reaches each barrier and plane op with its
+// whole cube, and lets no NaN's payload show.
+
+#include <random>
+
+#include "ir/function.hpp"
+#include "kiln/kiln.hpp"
+
+namespace fuzz {
+
+using namespace kiln;
+
+// A kernel takes the table, each unit's own words, two buffers of totals, and an i64.
+inline constexpr Index table_words = 256;
+inline constexpr Index own_words = 8;
+inline constexpr Index total_count = 6;
+
+struct Sample {
+  ir::Function kernel;
+  Index cubes = 1;
+  /// It has no subnormal, division, square root or fma, so Vulkan's promises cover it.
+  bool is_portable = false;
+};
+
+Sample generate(u64 seed);
+
+/// Records one kernel's body.
+class Generator {
+ public:
+  Generator(u64 seed, bool is_portable) : dice_(seed), is_portable_(is_portable) {}
+
+  void record_body();
+
+ private:
+  using Handle = detail::Handle;
+
+  struct Name {
+    Handle handle;
+    ElementType type;
+  };
+
+  struct OpenLoop {
+    Handle handle;
+    /// The whole cube makes the same trips, so only the whole cube may jump to it.
+    bool is_together = false;
+    Handle index;
+  };
+
+  u64 below(u64 count) { return dice_() % count; }
+  bool one_in(u64 count) { return below(count) == 0; }
+  template <class T>
+  T pick(std::initializer_list<T> choices) {
+    return choices.begin()[below(choices.size())];
+  }
+
+  // expressions.cpp
+  ElementType any_type();
+  Handle constant(ElementType type);
+  Handle value(ElementType type, int depth);
+  Handle leaf(ElementType type);
+  Handle condition(ElementType type, int depth);
+  Handle arithmetic(ElementType type, int depth);
+  Handle conversion(ElementType type, int depth);
+  Handle index_below(Index limit, int depth);
+  Handle common_index_below(Index limit);
+  Handle tamed(Handle number, ElementType type) const;
+  Handle own_element(ElementType type);
+  detail::Place own_place(ElementType type);
+
+  // statements.cpp
+  void block(int depth, bool is_together);
+  void statement(int depth, bool is_together);
+  void branch(int depth, bool is_together);
+  void loop(int depth, bool is_together);
+  void jump(bool is_together);
+  void memory();
+  void collective();
+  void mix(const Name& name);
+  void finish();
+
+  std::mt19937_64 dice_;
+  bool is_portable_;
+  std::vector<Name> names_;
+  std::vector<OpenLoop> loops_;
+  Handle checksum_;
+  Handle own_;
+  Handle local_;
+  int statements_left_ = 0;
+  int arrays_left_ = 6;
+  /// No barrier or plane op is still to come.
+  bool may_exit_ = false;
+};
+
+inline detail::TypePattern pattern_of(ElementType type) {
+  return {type.scalar, -1, type.width};
+}
+
+inline detail::Handle op(std::string_view name, std::initializer_list<detail::Handle> operands,
+                         ElementType result) {
+  return detail::record::op(name, operands, pattern_of(result), {});
+}
+
+/// Reads a variable, or casts.
+inline detail::Handle as(detail::Handle value, ElementType type) {
+  return detail::record::convert(value, pattern_of(type), {});
+}
+
+inline detail::Handle number(i64 value, ElementType type = {Scalar::i64}) {
+  return detail::record::constant({Scalar::i64, u64(value)}, pattern_of(type), {});
+}
+
+/// Zero in place of a NaN.
+detail::Handle without_nan(detail::Handle value, ElementType type);
+
+}  // namespace fuzz

@@ -1,0 +1,115 @@
+// Compares random kernels, bit for bit, with the interpreter on their recorded IR: optimised on the
+// interpreter, and on each device that is named. A failure is shrunk and printed as a `.kir`.
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <set>
+
+#include "fuzz/compare.hpp"
+#include "ir/text/text.hpp"
+
+namespace fuzz {
+namespace {
+
+struct Options {
+  u64 first = 0;
+  u64 count = 1000;
+  bool wants_all_ops = false;
+  bool plants_fault = false;
+  std::vector<std::string> devices;
+};
+
+bool keeps_every_rule(const Target& target) {
+  return std::ranges::all_of(std::array{Feature::f32_subnormals, Feature::f64_subnormals,
+                                        Feature::fused_fma, Feature::exact_division},
+                             [&](Feature rule) { return target.has(rule); });
+}
+
+void show_failure(const Sample& sample, u64 seed, const Side& side) {
+  std::string details;
+  const auto fails = [&](const ir::Function& kernel) {
+    return compare(kernel, sample.cubes, seed, side, details) == Verdict::differs;
+  };
+  const ir::Function small = shrink(sample.kernel.clone(), fails);
+  fails(small);
+  fmt::print(
+      "// Seed {}, in {} cubes, differs on {}. Shrunk from {} to {} instructions.\n// {}\n{}", seed,
+      sample.cubes, side.name, ir::instruction_count(sample.kernel.body),
+      ir::instruction_count(small.body), details, ir::print(small, ir::SourceLines::omit));
+}
+
+/// Those that a recording can have.
+std::set<std::string_view> all_ops() {
+  std::set<std::string_view> names;
+  for (u8 code = 0; code <= u8(ir::Op::exit); ++code) {
+    names.insert(ir::info(ir::Op(code)).name);
+  }
+  names.erase("report");
+  names.erase("cube_any");
+  return names;
+}
+
+int run(const Options& options) {
+  std::vector<Side> sides = {
+      {"the optimised IR", Target::named("sm_80"), {}, options.plants_fault}};
+  for (const std::string& name : options.devices) {
+    const Device device = Device::open(name);
+    sides.push_back({name, device.target(), device});
+  }
+  std::map<std::string, u64> skips;
+  std::vector<size_t> sizes;
+  std::set<std::string_view> unused = all_ops();
+  for (u64 seed = options.first; seed < options.first + options.count; ++seed) {
+    const Sample sample = generate(seed);
+    sizes.push_back(ir::instruction_count(sample.kernel.body));
+    ir::walk(sample.kernel.body,
+             [&](const ir::Inst& inst) { unused.erase(ir::info(inst.op).name); });
+    for (const Side& side : sides) {
+      if (!sample.is_portable && !keeps_every_rule(side.target)) {
+        ++skips[side.name];
+        continue;
+      }
+      std::string details;
+      const Verdict verdict = compare(sample.kernel, sample.cubes, seed, side, details);
+      if (verdict == Verdict::is_ill_defined) {
+        fmt::print("The kernel of seed {} is itself at fault: {}\n", seed, details);
+        return 1;
+      }
+      if (verdict == Verdict::differs) {
+        show_failure(sample, seed, side);
+        return 1;
+      }
+    }
+  }
+  std::ranges::sort(sizes);
+  fmt::print("{} kernels, with a median of {} instructions. Ops that none used: {}.\n",
+             sizes.size(), sizes[sizes.size() / 2],
+             unused.empty() ? "none" : fmt::to_string(fmt::join(unused, " ")));
+  for (const Side& side : sides) {
+    fmt::print("{}: {} agree, and {} were left out as beyond its promises.\n", side.name,
+               sizes.size() - skips[side.name], skips[side.name]);
+  }
+  return options.wants_all_ops && !unused.empty() ? 1 : 0;
+}
+
+}  // namespace
+}  // namespace fuzz
+
+int main(int argc, char** argv) try {
+  fuzz::Options options;
+  CLI::App app("Compares random kernels with the interpreter.");
+  app.add_option("devices", options.devices, "The devices to run on");
+  app.add_option("--first", options.first, "The first seed");
+  app.add_option("--count", options.count, "How many kernels")->check(CLI::PositiveNumber);
+  app.add_flag("--all-ops", options.wants_all_ops, "Fail unless every op was used");
+  app.add_flag("--plant-fault", options.plants_fault, "Spoil the optimised IR on purpose");
+  CLI11_PARSE(app, argc, argv);
+  setenv("KILN_CACHE_SIZE", "0", 1);
+  // Kernels have empty branches, each of which would be warned of.
+  setenv("KILN_LOG", "error", 0);
+  return fuzz::run(options);
+} catch (const std::exception& error) {
+  std::puts(error.what());
+  return 1;
+}
