@@ -3,7 +3,6 @@
 #include "backends/spirv/emitter.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "backends/backend.hpp"
 #include "backends/spirv/lanewise.hpp"
@@ -91,27 +90,26 @@ Words Emitter::compute(const Inst& inst) {
     Words operands;
     for (const ir::Value operand : inst.operands) {
       const Words all = lanes(operand);
-      operands.push_back(all[lane % all.size()]);
-    }
-    if (inst.op == Op::div || inst.op == Op::rem) {
-      operands[1] = divisor(operands[1], kernel_.type(inst.result()).scalar);
+      operands.push_back(
+          hidden_if_risky(all[lane % all.size()], inst.op, kernel_.type(operand).scalar));
     }
     result[lane] = inst.op == Op::splat ? operands[0] : emit_lanewise(m_, kernel_, inst, operands);
   }
   return result;
 }
 
-/// With planes of 16, lavapipe crashes on the product that it makes of a 64-bit division by a
-/// constant. Adding the top bit of the tag, which is 0, hides the constant.
-Id Emitter::divisor(Id value, Scalar type) {
+/// With planes of 16, lavapipe crashes on splitting a 64-bit value in halves, which it does for a
+/// mask or shift that it knows. Adding the top bit of the tag, which is 0, hides the constant.
+Id Emitter::hidden_if_risky(Id operand, Op op, Scalar type) {
   const bool is_wide_lavapipe = !target_.has(Feature::skipped_code) && target_.plane_dim >= 16;
-  if (!is_wide_lavapipe || !is_integer(type) || bit_width(type) != 64 ||
-      std::has_single_bit(m_.bits(value).value_or(0))) {
-    return value;
+  const bool may_split = is_integer(type) && bit_width(type) == 64 &&
+                         (op == Op::div || op == Op::rem || (op >= Op::and_ && op <= Op::shr));
+  if (!is_wide_lavapipe || !may_split || !m_.bits(operand)) {
+    return operand;
   }
   const Id zero =
       m_.op(S::OpShiftRightLogical, m_.type(type), {launch_word(word_fault_tag), m_.word(63)});
-  return m_.op(S::OpIAdd, m_.type(type), {value, zero});
+  return m_.op(S::OpIAdd, m_.type(type), {operand, zero});
 }
 
 Words Emitter::collective(const Inst& inst) {
@@ -172,8 +170,18 @@ Id Emitter::shuffle(Id value, Scalar type, Id lane) {
     return m_.op(S::OpGroupNonUniformShuffle, of_type, {scope(spv::Scope::Subgroup), moved, lane});
   };
   if (bit_width(type) == 64) {
-    const Id halves = m_.type(Scalar::u32, 2);
-    return m_.op(S::OpBitcast, m_.type(type), {move(m_.op(S::OpBitcast, halves, {value}), halves)});
+    const Id wide = m_.type(Scalar::u64);
+    const Id bits = is_float(type) ? m_.op(S::OpBitcast, wide, {value}) : value;
+    const Id half = hidden_if_risky(m_.constant(Scalar::u64, 32), Op::shr, Scalar::u64);
+    const auto move_low_half = [&](Id whole) {
+      const Id low = resize_integer(m_, whole, Scalar::u64, Scalar::u32);
+      return resize_integer(m_, move(low, m_.type(Scalar::u32)), Scalar::u32, Scalar::u64);
+    };
+    const Id high = move_low_half(m_.op(S::OpShiftRightLogical, wide, {bits, half}));
+    const Id joined =
+        m_.op(S::OpBitwiseOr, wide,
+              {move_low_half(bits), m_.op(S::OpShiftLeftLogical, wide, {high, half})});
+    return is_float(type) ? m_.op(S::OpBitcast, m_.type(type), {joined}) : joined;
   }
   if (!is_integer(type)) {
     return move(value, m_.type(type));

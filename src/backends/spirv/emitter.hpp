@@ -46,7 +46,7 @@ class Emitter {
   Words all_lanes(const ir::Values& values);
   void emit(const ir::Inst& inst);
   Words compute(const ir::Inst& inst);
-  Id divisor(Id value, Scalar type);
+  Id hidden_if_risky(Id operand, ir::Op op, Scalar type);
   Words collective(const ir::Inst& inst);
   void barrier();
   Id shuffle(Id value, Scalar type, Id lane);
