@@ -210,6 +210,16 @@ Value* PlaneValues::does_not_wrap(ir::Value value) {
 Value* PlaneValues::compare_ends(const Inst& comparison, bool on) {
   const ir::Value a = comparison.operands[0];
   const ir::Value b = comparison.operands[1];
+  // A bounds check. Below the limit less the plane's span nothing wraps, so one test does.
+  const auto [rising, limit] = on ? std::pair(a, b) : std::pair(b, a);
+  const Scalar type = kernel_.type(a).scalar;
+  const Wide span = Wide(*variation(rising).stride) * (plane_dim_ - 1);
+  if (comparison.op == (on ? Op::lt : Op::le) && is_uniform(limit) && !is_signed(type) &&
+      span > 0 && span <= highest(type)) {
+    Value* room = b_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, first(limit),
+                                           llvm_constant(b_.getContext(), type, u64(span)));
+    return b_.CreateAnd(b_.CreateICmpULT(first(rising), room), stride_holds(rising));
+  }
   const bool at_last = (*variation(a).stride > *variation(b).stride) == on;
   Value* result = emit_lanewise(b_, kernel_, comparison,
                                 {at_last ? last(a) : first(a), at_last ? last(b) : first(b)});
