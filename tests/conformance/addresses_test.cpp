@@ -95,6 +95,23 @@ TEST_CASE("a tile of a matrix is transposed, whatever part of a row a plane cove
   }
 }
 
+TEST_CASE("a stencil under an edge test is right in cubes with long rows") {
+  const auto cross = kernel("cross", [](In<i32> in, Out<i32> out, Val<Index> n) {
+    const auto x = absolute_pos_x();
+    const auto y = absolute_pos_y();
+    const auto i = y * n + x;
+    if_(x > 0 && y > 0 && x < n - 1 && y < 6,
+        [&] { out[i] = in[i - 1] * in[i + 1] + in[i - n] * in[i + n]; });
+  });
+  constexpr Index n = 150;
+  const auto out = sentinels<i32>(7 * n);
+  launch(cross, Grid::covering({n, 7}, {64, 3}), counting<i32>(7 * n, 0), out, n);
+  expect_each(out, [](Index i) {
+    const bool is_inside = i % n > 0 && i % n < n - 1 && i > n && i < 6 * n;
+    return is_inside ? i32(2 * i * i - 1 - n * n) : untouched<i32>;
+  });
+}
+
 TEST_CASE("an unsigned narrow index that wraps within a plane goes on from zero") {
   const auto wrap =
       kernel("wrap", [](In<i32> x, Val<Any<0>> base, Out<i32> loaded, Out<i32> stored) {

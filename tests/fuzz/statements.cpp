@@ -17,7 +17,7 @@ constexpr Index local_size = 4;
 
 Sample generate(u64 seed) {
   constexpr std::array<std::array<u32, 3>, 8> cubes = {
-      {{1, 1, 1}, {3, 1, 1}, {8, 1, 1}, {32, 1, 1}, {37, 1, 1}, {64, 1, 1}, {5, 3, 2}, {16, 5, 1}}};
+      {{1, 1, 1}, {3, 1, 1}, {8, 1, 1}, {32, 1, 1}, {37, 1, 1}, {64, 1, 1}, {5, 3, 2}, {32, 3, 1}}};
   std::mt19937_64 dice(seed);
   const bool is_portable = dice() % 2 == 0;
   const auto body = [=](In<u64>, InOut<u64>, InOut<i32>, InOut<u64>, Val<i64>) {

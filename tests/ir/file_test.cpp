@@ -52,6 +52,8 @@ const std::map<std::string, Pass> passes = {
     {"mask_divergence", cpu::mask_divergence},
     {"cut_at_barriers", cpu::cut_at_barriers},
     {"skip_idle_planes", cpu::skip_idle_planes},
+    {"split_into_rows", cpu::split_into_rows},
+    {"peel_full_planes", for_any_target(cpu::peel_full_planes)},
     {"lower_outer_jumps", for_any_target(spirv::lower_outer_jumps)},
     {"clamp_loads", for_any_target(spirv::clamp_loads)},
     {"cut_into_cells", spirv::cut_into_cells},

@@ -25,6 +25,8 @@ void make_lockstep(ir::Function& kernel, const Target& target, bool optimize, ir
     ir::clean_up(kernel, log);
     log.run("skip_idle_planes", kernel, skip_idle_planes, target);
     log.run("unroll_loops", kernel, ir::unroll_loops, plane_unroll_budget);
+    log.run("split_into_rows", kernel, split_into_rows, target);
+    log.run("peel_full_planes", kernel, peel_full_planes);
   }
 }
 

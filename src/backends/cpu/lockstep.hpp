@@ -31,4 +31,11 @@ void skip_idle_planes(ir::Function& kernel, const Target& target);
 /// All of these in order, on a lowered kernel.
 void make_lockstep(ir::Function& kernel, const Target& target, bool optimize, ir::PassLog& log);
 
+/// Makes a loop over the planes of a cube with long rows into one over rows, and one within a row.
+/// What depends on the row alone can then be hoisted.
+void split_into_rows(ir::Function& kernel, const Target& target);
+
+/// Gives a short masked region a copy without masks, for a plane whose lanes are all on.
+void peel_full_planes(ir::Function& kernel);
+
 }  // namespace kiln::cpu
