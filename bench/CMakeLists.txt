@@ -40,6 +40,24 @@ kiln_benchmark(simt_cuda simt/cuda_main.cpp simt_runner simt_kiln_side bench_dev
                kiln_private)
 kiln_benchmark(simt_glsl simt/glsl_main.cpp simt_runner kiln_internal kiln_private kiln_volk)
 
+add_library(untuned_cases STATIC untuned/cases.cpp untuned/inputs.cpp untuned/side.cpp
+            untuned/given/cases.cpp untuned/first/cases.cpp untuned/second/cases.cpp)
+target_include_directories(untuned_cases PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(untuned_cases PRIVATE fmt::fmt)
+target_compile_options(untuned_cases PRIVATE -O1)
+
+add_library(untuned_kiln_side STATIC untuned/kiln_side.cpp)
+target_link_libraries(untuned_kiln_side PUBLIC kiln_internal untuned_cases)
+
+add_library(untuned_runner STATIC EXCLUDE_FROM_ALL untuned/runner.cpp)
+target_link_libraries(untuned_runner PUBLIC untuned_cases PRIVATE CLI11::CLI11 fmt::fmt)
+
+# A launch of these kernels takes milliseconds, so the host's code is built for a short compile.
+target_compile_options(untuned_kiln_side PRIVATE -O0)
+target_compile_options(untuned_runner PRIVATE -O0)
+
+kiln_benchmark(untuned_kiln untuned/kiln_main.cpp untuned_runner untuned_kiln_side kiln_private)
+
 function(kiln_benchmark_module name source)
   add_library(${name} MODULE EXCLUDE_FROM_ALL ${source})
   target_link_libraries(${name} PRIVATE kiln_internal)
@@ -55,10 +73,18 @@ kiln_benchmark_module(long_kernel long_kernel.cpp)
 add_dependencies(benchmarks kiln_cli)
 
 if(OpenCL_FOUND AND KILN_OPENCL_HPP)
-  kiln_benchmark(simt_opencl simt/opencl_main.cpp simt_runner OpenCL::OpenCL)
-  target_compile_definitions(
-    simt_opencl PRIVATE CL_HPP_TARGET_OPENCL_VERSION=120 CL_HPP_MINIMUM_OPENCL_VERSION=120
-                        SIMT_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}/simt/simt.cl")
+  add_library(bench_opencl STATIC EXCLUDE_FROM_ALL opencl.cpp)
+  target_link_libraries(bench_opencl PUBLIC OpenCL::OpenCL PRIVATE fmt::fmt)
+  target_compile_definitions(bench_opencl PUBLIC CL_HPP_TARGET_OPENCL_VERSION=120
+                                                 CL_HPP_MINIMUM_OPENCL_VERSION=120)
+
+  kiln_benchmark(simt_opencl simt/opencl_main.cpp simt_runner bench_opencl)
+  target_compile_definitions(simt_opencl
+                             PRIVATE SIMT_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}/simt/simt.cl")
+
+  kiln_benchmark(untuned_opencl untuned/opencl_main.cpp untuned_runner bench_opencl)
+  target_compile_definitions(untuned_opencl
+                             PRIVATE UNTUNED_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/untuned")
 else()
   message(STATUS "Skipping the OpenCL benchmark peers: install opencl-headers and "
                  "ocl-icd-opencl-dev.")

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import Protocol
 
+RATIO = "Ratio: the fastest peer's time over Kiln's."
+
 
 class Timed(Protocol):
     """What the result of a case has in any suite."""
@@ -35,12 +37,12 @@ class Result:
 
 
 def line(label: str, cells: Iterable[str]) -> str:
-    return f"| {label:<14} |" + "".join(f" {cell:>15} |" for cell in cells)
+    return f"| {label:<18} |" + "".join(f" {cell:>15} |" for cell in cells)
 
 
 def heading(peers: list[str]) -> str:
     titles = ["Kiln ms", "Unchecked ms", *(f"{p} ms" for p in peers), "Ratio", "Unchecked ratio"]
-    return line("Case", titles) + "\n" + line("-" * 14, ["-" * 14 + ":"] * len(titles))
+    return line("Case", titles) + "\n" + line("-" * 18, ["-" * 14 + ":"] * len(titles))
 
 
 def row(result: Result) -> str:
@@ -50,15 +52,19 @@ def row(result: Result) -> str:
     return line(result.case, cells)
 
 
-def summary(results: list[Result]) -> str:
+def figures(results: list[Result]) -> str:
     mean = geometric_mean(result.ratio for result in results)
     unchecked = geometric_mean(result.unchecked_ratio for result in results)
     worst = min(results, key=lambda result: result.ratio)
     return (
-        "Ratio: the fastest peer's time over Kiln's.\n"
         f"Geometric mean: {mean:.2f} with checks, {unchecked:.2f} without\n"
-        f"Worst case: {worst.case}, {worst.ratio:.2f} with checks"
+        f"Worst case: {worst.case}, {worst.ratio:.2f} with checks\n"
+        f"Cost of checks: {unchecked / mean - 1:+.1%} of the time without"
     )
+
+
+def summary(results: list[Result]) -> str:
+    return f"{RATIO}\n{figures(results)}"
 
 
 def json_rows(suite: str, device: str, results: Sequence[Timed]) -> list[dict[str, str | float]]:

@@ -87,8 +87,9 @@ target_link_libraries(test_math PRIVATE ${KILN_MPFR})
 add_test(NAME math.functions COMMAND test_math)
 
 kiln_test_program(bench)
-target_link_libraries(test_bench PRIVATE simt_kiln_side)
+target_link_libraries(test_bench PRIVATE simt_kiln_side untuned_kiln_side)
 add_test(NAME bench.simt COMMAND test_bench)
+add_test(NAME bench.untuned COMMAND test_bench [untuned])
 add_test(NAME bench.driver
          COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_SOURCE_DIR}/bench
                  ${KILN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/bench/test_run.py)

@@ -21,11 +21,13 @@ import cuda_suites
 import latency_suite
 import library_suite
 import report
+import run
 import sass_suite
 import scale_suite
+import untuned_suite
 from peers import CPU_PEERS, BenchError
-from run import Peers, time_cases
 from sides import Side, choose_cases
+from simt_suite import Peers, time_cases
 
 RESULTS = [
     report.Result("first", 1.0, 0.5, {"slow": 20.0, "fast": 8.0}),
@@ -42,6 +44,7 @@ class DriverTest(unittest.TestCase):
         summary = report.summary(RESULTS)
         self.assertIn("Geometric mean: 2.00 with checks, 4.00 without", summary)
         self.assertIn("Worst case: second, 0.50", summary)
+        self.assertIn("Cost of checks: +100.0%", summary)
 
     def test_json_has_a_checked_row_for_each_case_and_peer(self) -> None:
         rows = report.json_rows("simt", "cpu", RESULTS)
@@ -146,6 +149,113 @@ class DriverTest(unittest.TestCase):
             (folder / "conda").symlink_to("/bin/false")
             with self.assertRaisesRegex(BenchError, "conda could not install intel-opencl-rt"):
                 CPU_PEERS[0].install(folder)
+
+
+# Stands in for a program of the untuned suite, and logs its process, its side and each request.
+# Kiln gets the case `wrong` wrong, and dies without a word at `crash`.
+UNTUNED_SIDE = """
+import os, pathlib, sys
+if "--list" in sys.argv:
+    print("given a\\ngiven b\\nfirst c\\nsecond wrong\\nsecond crash")
+    sys.exit()
+side = os.environ.get("SIDE", "unchecked" if "--unchecked" in sys.argv else "kiln")
+ms = {"kiln": 2, "unchecked": 1.6, "intel 0": 9, "intel 8": 4, "pocl": 6}[side]
+reference = pathlib.Path(sys.argv[-1])
+for verb, case in map(str.split, sys.stdin):
+    with open(os.environ["LOG"], "a") as log:
+        print(os.getpid(), side, verb, case, sep=",", file=log)
+    if verb == "save":
+        reference.write_text(case)
+    assert reference.read_text() == case
+    if (side, case) == ("kiln", "wrong"):
+        sys.exit("3 of 4 elements are wrong")
+    if (side, case) == ("kiln", "crash"):
+        os._exit(7)
+    print("a runtime's own line")
+    print(case, ms * 4 if (side, case) == ("kiln", "b") else ms, "cores", sep="\\t", flush=True)
+"""
+
+
+class UntunedTest(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.program = self.folder / "untuned_kiln"
+        self.program.write_text(f"#!{sys.executable}{UNTUNED_SIDE}")
+        self.program.chmod(0o755)
+        self.log, self.rows = self.folder / "log", self.folder / "rows.json"
+        peers = [
+            Side("Intel", [str(self.program)], [{"SIDE": "intel 0"}, {"SIDE": "intel 8"}]),
+            Side("PoCL", [str(self.program)], [{"SIDE": "pocl"}]),
+        ]
+        self.enterContext(mock.patch.dict(os.environ, LOG=str(self.log), KILN_DEVICE="cpu"))
+        self.enterContext(mock.patch("untuned_suite.cpu_peers", return_value=Peers(peers, [])))
+
+    def bench(self, *words: str) -> tuple[int, str]:
+        """The exit status and all that was printed."""
+        common = ["run.py", "untuned", "--programs", str(self.folder), "--json", str(self.rows)]
+        with (
+            mock.patch.object(sys, "argv", [*common, *words]),
+            contextlib.redirect_stdout(io.StringIO()) as text,
+            contextlib.redirect_stderr(text),
+        ):
+            return run.main(), text.getvalue()
+
+    def requests(self) -> list[list[str]]:
+        return [line.split(",") for line in self.log.read_text().splitlines()]
+
+    def test_each_batch_has_its_own_figures_and_each_case_its_rows(self) -> None:
+        status, text = self.bench("--cases", "given,c")
+        self.assertEqual(status, 0, text)
+        self.assertIn(
+            "Batch given, 2 of 2 cases\nGeometric mean: 1.00 with checks, 2.50 without\n"
+            "Worst case: b, 0.50 with checks\nCost of checks: +150.0%",
+            text,
+        )
+        self.assertRegex(text, r"Batch first, 1 of 1 cases\n.* 2.00 .*\n.*: c, 2.00 .*\n.*\+25.0%")
+        self.assertNotIn("Batch second", text)
+        rows = json.loads(self.rows.read_text())
+        self.assertEqual([row["case"] for row in rows], ["a", "a", "b", "b", "c", "c"])
+        names = {"suite": "untuned", "case": "a", "device": "cpu", "peer": "Intel"}
+        self.assertEqual(rows[0], {**names, "kiln_ms": 2, "peer_ms": 4})
+
+    def test_a_case_has_one_reference_and_a_setting_one_process(self) -> None:
+        self.bench("--cases", "a,c", "--rounds", "2")
+        sides = ["kiln", "unchecked", "intel 0", "intel 8", "pocl"]
+        turns = [["intel 0", "save"]] + [[side, "time"] for side in sides] * 2
+        expected = [[*turn, case] for case in "ac" for turn in turns]
+        self.assertEqual([request[1:] for request in self.requests()], expected)
+        processes = {request[0] for request in self.requests()}
+        self.assertEqual(len(processes), len(sides))
+        self.assertEqual([each for each in processes if Path("/proc", each).exists()], [])
+
+    def test_a_process_is_stopped_between_its_turns(self) -> None:
+        server = untuned_suite.Server([str(self.program), str(self.folder / "reference")], {})
+        self.addCleanup(server.close)
+        for verb in ("save", "time"):
+            self.assertEqual(server.ask(verb, "a"), ("2", "cores"))
+            change = os.waitid(os.P_PID, server.process.pid, os.WSTOPPED | os.WEXITED)
+            self.assertEqual(change and change.si_code, os.CLD_STOPPED)
+
+    def test_a_wrong_result_or_a_crash_fails_the_run_and_the_other_cases_go_on(self) -> None:
+        status, text = self.bench("--cases", "second,a")
+        self.assertEqual(status, 1)
+        self.assertIn("wrong: Kiln failed: 3 of 4 elements are wrong\n", text)
+        self.assertIn("crash: Kiln failed: exit status 7\n", text)
+        self.assertRegex(text, r"\| a +\| +2.00 \|.*\nbench: 2 of 3 cases failed: wrong, crash")
+        self.assertNotIn("mean", text)
+        self.assertFalse(self.rows.exists())
+
+    def test_a_batch_stands_for_its_cases(self) -> None:
+        batches = untuned_suite.read_batches("given a\ngiven b\nfirst c")
+        self.assertEqual(untuned_suite.select_cases(batches, None), ["a", "b", "c"])
+        self.assertEqual(untuned_suite.select_cases(batches, "b,first,given"), ["b", "c", "a"])
+        with self.assertRaisesRegex(BenchError, "no case or batch 'd'. .* given, first. .* a, b"):
+            untuned_suite.select_cases(batches, "a,d")
+
+    def test_another_device_is_refused_by_name(self) -> None:
+        for device in ("cuda", "vulkan", "check"):
+            message = f"bench: untuned has no peer for the device '{device}'. Use cpu.\n"
+            self.assertEqual(self.bench("--device", device), (1, message))
 
 
 # Stands in for gpu_turns.py. The case `crash` ends its process.

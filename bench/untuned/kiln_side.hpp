@@ -1,0 +1,12 @@
+#pragma once
+
+#include "side.hpp"
+#include "simt/kiln_side.hpp"
+
+namespace bench::untuned {
+
+/// Uploads the work's arguments, for the kernel of this name. Contraction is on.
+std::unique_ptr<Side> make_kiln_side(const kiln::Device& device, const std::string& name,
+                                     const Work& work, Checks checks);
+
+}  // namespace bench::untuned
