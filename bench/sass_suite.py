@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import re
 import shutil
 from dataclasses import dataclass
@@ -73,11 +74,11 @@ def compare(options: argparse.Namespace, target: str, scratch: Path) -> None:
     for case in cases:
         cells = (f"{each[case].registers} / {each[case].instructions}" for each in columns.values())
         print(f"| {case} |", " | ".join(cells), "|")
-    for peer in ("nvcc i64", "nvcc i32"):
-        pairs = [(columns["Unchecked"][case], columns[peer][case]) for case in cases]
+    for side, peer in itertools.product(("Kiln", "Unchecked"), ("nvcc i64", "nvcc i32")):
+        pairs = [(columns[side][case], columns[peer][case]) for case in cases]
         registers = geometric_mean(own.registers / other.registers for own, other in pairs)
         length = geometric_mean(own.instructions / other.instructions for own, other in pairs)
-        print(f"Unchecked over {peer}: {registers:.2f} in registers, {length:.2f} in instructions")
+        print(f"{side} over {peer}: {registers:.2f} in registers, {length:.2f} in instructions")
     spilled = sum(
         columns[own][case].spilled_bytes for own in ("Kiln", "Unchecked") for case in cases
     )

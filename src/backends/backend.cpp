@@ -1,9 +1,26 @@
 #include "backends/backend.hpp"
 
+#include "backends/remarks.hpp"
 #include "ir/analyses/reference.hpp"
+#include "ir/lowering/lowering.hpp"
+#include "ir/passes/versioning/versioning.hpp"
 #include "kiln/core/error.hpp"
 
 namespace kiln {
+
+void finish_checks(ir::Function& kernel, const Target& target, const BackendOptions& options,
+                   ir::PassLog& log) {
+  if (options.optimize && !kernel.fault_sites.empty()) {
+    ir::clean_up(kernel, log);
+    log.run("version_checks", kernel, ir::version_checks, target);
+  }
+  if (options.show_remarks) {
+    Remarks remarks;
+    remark_on_checks(kernel, remarks);
+    options.show_remarks(remarks.text());
+  }
+  log.run("defer_reports", kernel, ir::defer_reports);
+}
 
 void throw_not_lowered(const ir::Inst& inst) {
   const std::string name(ir::info(inst.op).name);

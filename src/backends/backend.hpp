@@ -11,7 +11,8 @@ namespace kiln {
 
 struct BackendOptions {
   bool optimize = true;
-  /// If set, these are given LLVM's IR and the assembly.
+  /// If set, these are given the remarks, LLVM's IR and the assembly.
+  std::function<void(const std::string&)> show_remarks;
   std::function<void(const std::string&)> show_llvm;
   std::function<void(const std::string&)> show_assembly;
 };
@@ -36,6 +37,11 @@ ir::NativeSupport cpu_support(const Target& target);
 ir::NativeSupport ptx_support(const Target& target);
 ir::NativeSupport amdgpu_support(const Target& target);
 ir::NativeSupport spirv_support(const Target& target);
+
+/// For a GPU, once types are lowered: takes checks out of loops, remarks on those that stay, and
+/// defers their reports.
+void finish_checks(ir::Function& kernel, const Target& target, const BackendOptions& options,
+                   ir::PassLog& log);
 
 [[noreturn]] void throw_not_lowered(const ir::Inst& inst);
 

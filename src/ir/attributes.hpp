@@ -31,6 +31,17 @@ enum class LocalKind : u8 { pooled, restricted };
 /// radians.
 enum class Approximation : u8 { reciprocal, sqrt, rsqrt, exp2, log2, sin, cos };
 
+/// On an `if` that chooses between a fast version of some code and the original, in its second arm:
+/// how often the original is expected to run.
+enum class Fallback : u8 {
+  /// The `if` is an ordinary one.
+  none,
+  /// Perhaps always, since the fast version rests on a guess.
+  common,
+  /// Only at the border of the data, or at a fault. It is compiled for size.
+  rare,
+};
+
 /// What an `array` declares.
 struct Allocation {
   friend bool operator==(const Allocation&, const Allocation&) = default;
@@ -60,6 +71,8 @@ struct MemoryAccess {
   /// `fragment_start` makes asynchronously.
   Scope scope = Scope::unit;
   Order order = Order::relaxed;
+  /// In lockstep: an atomic whose operands are uniform, and that is done once for the whole plane.
+  bool once = false;
 };
 
 /// The TMA box that a `load_box` or a `store_box` copies.
@@ -80,8 +93,8 @@ enum class TextId : u32 {};
 /// Names a loop, for the jumps to it.
 enum class Label : u32 {};
 
-using Attribute = std::variant<None, Number, GridAxis, LocalKind, Approximation, Allocation,
-                               BoundsCheck, MemoryAccess, Scope, BoxTransfer, FragmentKind,
-                               MatrixLayout, LayoutPair, TextId, Label>;
+using Attribute = std::variant<None, Number, GridAxis, LocalKind, Approximation, Fallback,
+                               Allocation, BoundsCheck, MemoryAccess, Scope, BoxTransfer,
+                               FragmentKind, MatrixLayout, LayoutPair, TextId, Label>;
 
 }  // namespace kiln::ir

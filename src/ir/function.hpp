@@ -113,6 +113,8 @@ class Function : public Header, public SideTables {
   Inst* definition(Value value) const {
     return of(value).is_argument ? nullptr : of(value).definer;
   }
+  /// The instruction whose result this is, or whose region has it as an argument.
+  Inst* owner_of(Value value) const { return of(value).definer; }
   /// The value's defining instruction if it has this op, and otherwise null.
   Inst* defined_by(Value value, Op op) const {
     Inst* inst = definition(value);

@@ -105,6 +105,10 @@ bool Region::is_continuing() const {
   return owner_ != nullptr && owner_->op == Op::loop && this != &owner_->body();
 }
 
+bool Inst::is_rare() const {
+  return region_ != nullptr && (region_->is_rare() || (parent() != nullptr && parent()->is_rare()));
+}
+
 bool Inst::is_inside(const Inst& construct) const {
   const Inst* outer = parent();
   while (outer != nullptr && outer != &construct) {

@@ -169,6 +169,8 @@ class Region {
   Inst* owner() const { return owner_; }
   /// Whether this is the second region of a `loop`.
   bool is_continuing() const;
+  /// Whether this is the second arm of an `if` whose fallback is rare.
+  bool is_rare() const;
   Inst& terminator();
   const Inst& terminator() const;
 
@@ -202,6 +204,8 @@ class Inst {
   InstList::iterator position() const { return position_; }
   /// Whether this stands in `construct`, at any depth.
   bool is_inside(const Inst& construct) const;
+  /// Whether this stands in a rare fallback, at any depth.
+  bool is_rare() const;
   /// Takes this out of its region and destroys it. Gives the position after it.
   InstList::iterator erase() { return region_->insts.erase(position_); }
 
@@ -222,6 +226,7 @@ class Inst {
   u64 number() const { return as<Number>().value; }
   Label label() const { return as<Label>(); }
   u64 pitch() const { return as<MemoryAccess>().pitch; }
+  Fallback fallback() const { return op == Op::if_ ? as<Fallback>() : Fallback::none; }
   /// The scope of an atomic, a fence or a barrier. `unit` for any other op.
   Scope scope() const;
   /// The memory order of an atomic or a fence. `relaxed` for any other op.
@@ -258,6 +263,10 @@ class Inst {
 
 inline ValueTable& ValueList::table() const {
   return owner_->table_;
+}
+
+inline bool Region::is_rare() const {
+  return owner_ != nullptr && owner_->fallback() == Fallback::rare && this == &owner_->regions[1];
 }
 
 inline Inst& Region::terminator() {

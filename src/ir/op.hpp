@@ -94,7 +94,7 @@ enum Effect : u8 {
   declares = 32,
   /// Holds regions, or ends one.
   control = 64,
-  /// Affects only speed, and is never moved.
+  /// Affects no result, and is never moved.
   hints = 128,
   /// An atomic read-modify-write.
   updates = reads | writes | atomic,
@@ -193,6 +193,10 @@ inline bool is_terminator(Op op) {
 
 inline bool is_access(Op op) {
   return is_of(op, Family::access);
+}
+
+inline bool is_report(Op op) {
+  return op == Op::report || op == Op::report_at;
 }
 
 inline bool is_atomic_update(Op op) {

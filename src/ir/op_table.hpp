@@ -79,12 +79,14 @@
   X(splat,                   "S>T",      anything, move,            plain,   pure, None) \
   X(make_line,               "*",        anything, move,            plain,   pure, None) \
   X(extract,                 "T>S",      anything, move,            plain,   pure, Number) \
+  X(in_lane,                 "Tx>T",     anything, move,            lowered, pure, None) \
   \
   X(unit_pos,                ">x",       anything, unit_position,   plain,   pure, None) \
   X(lane_pos,                ">x",       anything, unit_position,   plain,   pure, None) \
   X(plane_pos,               ">x",       anything, unit_position,   plain,   pure, None) \
   X(cube_pos,                ">x",       anything, grid_position,   plain,   pure, GridAxis) \
   X(cube_count,              ">x",       anything, grid_position,   plain,   pure, GridAxis) \
+  X(strip_cubes,             ">x",       anything, grid_position,   lowered, pure, None) \
   \
   X(local,                   ">r",       anything, variable,        plain,   declares, LocalKind) \
   X(get,                     "v>T",      anything, variable,        plain,   reads, None) \
@@ -114,9 +116,12 @@
   X(fail,                    "b>",       anything, message,         plain,   faults, TextId) \
   X(print,                   "*",        anything, message,         plain,   faults, TextId) \
   X(report,                  "xxxxb>",   anything, message,         lowered, faults, Number) \
+  X(report_at,               "xxxxxb>",  anything, message,         lowered, faults, None) \
   \
   X(prefetch,                "Rx>",      anything, hint,            plain,   hints, MemoryAccess) \
   X(keep_registers,          ">",        anything, hint,            plain,   hints, Number) \
+  X(start_phase,             ">",        anything, hint,            lowered, hints, None) \
+  X(start_walk,              ">",        anything, hint,            lowered, hints, None) \
   \
   X(fence,                   ">",        anything, synchronization, plain,   atomic, MemoryAccess) \
   X(barrier,                 ">",        anything, synchronization, plain,   collective, Scope) \
@@ -165,7 +170,7 @@
   X(matrix_multiply,         "RRR>",     anything, opaque_matrix,   lowered, writes | collective, None) \
   X(native,                  "*",        anything, native,          lowered, atomic, TextId) \
   \
-  X(if_,                     "*",        anything, branch,          plain,   control, None) \
+  X(if_,                     "*",        anything, branch,          plain,   control, Fallback) \
   X(switch_,                 "*",        anything, branch,          plain,   control, None) \
   X(loop,                    "*",        anything, loop,            plain,   control, Label) \
   X(for_,                    "*",        anything, loop,            plain,   control, Label) \

@@ -20,6 +20,9 @@ TEST_CASE_METHOD(Sandbox, "each stage is shown in its own language", "[dump]") {
   CHECK(saxpy("ir", "cpu").starts_with("kir 1\nkernel \"saxpy\"("));
   CHECK(saxpy("opt", "cpu").starts_with("kir 1\nkernel \"saxpy\"("));
   CHECK(saxpy("opt", "cpu") != saxpy("ir", "cpu"));
+  CHECK_THAT(saxpy("remarks", "cpu-avx2"), says("kernel 'saxpy' runs 32 units in lockstep"));
+  CHECK_THAT(saxpy("remarks", "sm_80"),
+             says("the check of argument 2 stays") && !says("argument 3"));
   CHECK_THAT(saxpy("llvm", "cpu"), says("target triple = \"x86_64"));
   CHECK_THAT(saxpy("llvm", "sm_75"), says("target triple = \"nvptx64"));
   CHECK_THAT(saxpy("asm", "cpu-avx512"), says("vmulps") && says("zmm"));
@@ -133,7 +136,8 @@ TEST_CASE_METHOD(Sandbox, "markers are given, or assumed aloud", "[dump]") {
 TEST_CASE_METHOD(Sandbox, "what cannot be emitted is refused by name", "[dump]") {
   CHECK_THAT(refusal(dump_of("pooled", "spirv", {"--target", "sm_80"})), says("such as vulkan1.3"));
   CHECK_THAT(refusal(dump_of("pooled", "llvm", {"--target", "vulkan1.3"})), says("is not one"));
-  CHECK_THAT(refusal(dump_of("pooled", "sass")), says("unknown stage 'sass'") && says("opt, llvm"));
+  CHECK_THAT(refusal(dump_of("pooled", "sass")),
+             says("unknown stage 'sass'") && says("opt, remarks"));
   CHECK_THAT(refusal(dump_of("pooled", "ptx", {"--target", "cpu"})), says("'cpu' is not one"));
   CHECK_THAT(refusal(dump_of("pooled", "asm", {"--target", "sm_1"})),
              says("unknown target 'sm_1'") && says("sm_80"));

@@ -1,4 +1,4 @@
-// Kernels for which a CPU changes its order of cubes, or runs two planes as one.
+// Kernels for which a CPU changes its order of cubes, runs several planes as one, or walks lanes.
 
 #include "conformance/support/harness.hpp"
 
@@ -48,6 +48,92 @@ TEST_CASE("lanes leave a loop of float arithmetic apart, and reach memory by str
     }
     return at % 2 == 0 ? f32(value) : untouched<f32>;
   });
+}
+
+TEST_CASE("a CPU reports the fault that its planes would reach first, one after another") {
+  const bool is_ordered = device().target().backend == Backend::cpu;
+  const auto expect_fault = [&](const std::string& first) {
+    CHECK_THROWS_WITH(device().wait(), test::says(is_ordered ? first : "read element"));
+  };
+  // The second plane faults at the first load, and the first plane at the second.
+  const Index plane = device().target().plane_dim;
+  const auto two = kernel("two", [](In<i32> x, In<i32> y, Out<i32> z) {
+    const Val<i32> first = x[absolute_pos()];
+    z[absolute_pos()] = first + y[absolute_pos()];
+  });
+  launch(two, Grid{1, 128}, counting<i32>(plane + 1, 0), counting<i32>(2, 0), sentinels<i32>(128));
+  expect_fault("read element 2 of argument 2");
+
+  // The first cube faults in its last row, and the second in its first.
+  const auto rows = kernel("rows", [](In<i32> x, Out<i32> z) {
+    const auto column = absolute_pos_x();
+    const auto row = absolute_pos_y();
+    z[row * 32 + column] = x[row + column / 16 * 100];
+  });
+  launch(rows, Grid{{2, 1}, {16, 4}}, counting<i32>(3, 0), sentinels<i32>(128));
+  expect_fault("read element 3 of argument 1, which has 3 (cube 0, unit 48)");
+
+  // Unit 0 faults on its third trip, and unit 1 on its first.
+  const auto sparse = kernel("sparse", [](In<i32> starts, In<i32> x, Out<i32> z) {
+    Var<i32> sum = 0;
+    for (auto e : range(starts[unit_pos()], starts[unit_pos() + 1])) {
+      sum += x[x[e]];
+    }
+    z[unit_pos()] = sum;
+  });
+  std::vector<i32> starts(65, 9);
+  starts[0] = 0;
+  starts[1] = 5;
+  launch(sparse, Grid{1, 64}, device().upload(starts), counting<i32>(2, 0), sentinels<i32>(64));
+  expect_fault("read element 5 of argument 2, which has 2 (cube 0, unit 1)");
+}
+
+TEST_CASE("totals that workers gather in private come out whole, short or long") {
+  const auto tally = kernel("tally", [](InOut<i32> counts, InOut<i64> least, InOut<u32> bits) {
+    const auto i = absolute_pos();
+    atomic_add(counts, i % counts.size(), 1);
+    atomic_min(least, 0, 7 - i);
+    atomic_and(bits, i % 2, ~(Val<u32>(1) << cast<u32>(i % 30)));
+  });
+  for (const Index bins : {1, 10, 20480}) {
+    const auto counts = counting<i32>(bins, 0);
+    const auto least = counting<i64>(1, 0);
+    const auto bits = device().upload(std::vector<u32>(2, ~0U));
+    launch(tally, Grid{80, 256}, counts, least, bits);
+    expect_each(counts, [&](Index i) { return i + 20480 / bins; });
+    CHECK(least.read() == std::vector<i64>{7 - 20479});
+    CHECK(bits.read() == std::vector<u32>{0xeaaaaaaa, 0xd5555555});
+  }
+}
+
+TEST_CASE("units that update one element each see a value of their own") {
+  const auto queue =
+      kernel("queue", [](InOut<i32> next, InOut<f32> sum, Out<i32> places, Out<f32> sums) {
+        if_(absolute_pos() % 3 != 0, [&] {
+          places[atomic_add(next, 0, 2) / 2] = 1;
+          sums[cast<i32>(atomic_add(sum, 0, 1.0f))] = 1;
+        });
+      });
+  const auto places = sentinels<i32>(256);
+  const auto sums = sentinels<f32>(256);
+  launch(queue, Grid{3, 128}, counting<i32>(1, 0), counting<f32>(1, 0), places, sums);
+  expect_each(places, [](Index) { return 1; });
+  expect_each(sums, [](Index) { return 1; });
+}
+
+TEST_CASE("a math function gives the same bits whether it is called or inlined") {
+  const auto terms = kernel("terms", [](In<f32> x, Out<f32> y, Const<i32> count) {
+    for (i32 i = 0; i < *count; ++i) {
+      const auto at = (cube_pos() * *count + i) * cube_dim() + unit_pos();
+      y[at] = sin(x[at] * x[at] * 99.0f) + pow(x[at], 0.3f * sin(x[at]));
+    }
+  });
+  const auto x = counting<f32>(Index{16} * 32, 1);
+  const auto called = sentinels<f32>(x.size());
+  const auto inlined = sentinels<f32>(x.size());
+  launch(terms, Grid{1, 32}, x, called, 16);
+  launch(terms, Grid{16, 32}, x, inlined, 1);
+  CHECK(called.read() == inlined.read());
 }
 
 }  // namespace

@@ -10,7 +10,9 @@
 #include <set>
 
 #include "fuzz/compare.hpp"
+#include "fuzz/patterns.hpp"
 #include "ir/text/text.hpp"
+#include "runtime/jit/compile.hpp"
 
 namespace fuzz {
 namespace {
@@ -21,7 +23,9 @@ struct Options {
   bool wants_all_ops = false;
   bool plants_fault = false;
   bool goes_on = false;
+  bool wants_patterns = false;
   std::vector<std::string> devices;
+  std::vector<std::string> compiled;
 };
 
 /// What is being run, for a crash to show.
@@ -31,6 +35,12 @@ void crash(int signal) {
   [[maybe_unused]] const auto written =
       write(STDOUT_FILENO, last_words.data(), std::strlen(last_words.data()));
   _exit(128 + signal);
+}
+
+void announce(u64 seed, std::string_view side) {
+  *fmt::format_to_n(last_words.data(), last_words.size() - 1, "Seed {} crashes on {}.\n", seed,
+                    side)
+       .out = 0;
 }
 
 bool keeps_every_rule(const Target& target) {
@@ -67,6 +77,41 @@ std::set<std::string_view> all_ops() {
   return names;
 }
 
+int run_patterns(const Options& options) {
+  std::vector<Side> sides;
+  for (const std::string& name : options.devices) {
+    const Device device = Device::open(name);
+    sides.push_back({name, device.target(), device});
+  }
+  u64 faulting = 0;
+  u64 failures = 0;
+  for (u64 seed = options.first; seed < options.first + options.count; ++seed) {
+    const PatternSample sample = generate_patterns(seed);
+    for (const std::string& name : options.compiled) {
+      announce(seed, name);
+      jit::compile(sample.kernel.clone(), Target::named(name));
+    }
+    bool has_faulted = false;
+    for (const Side& side : sides) {
+      announce(seed, side.name);
+      if (std::string details;
+          compare(sample, seed, side, details, has_faulted) != Verdict::agrees) {
+        fmt::print("// Seed {}, with the scalars {}, {} and {}, differs on {}.\n// {}\n{}", seed,
+                   sample.width, sample.height, sample.far, side.name, details,
+                   ir::print(sample.kernel, ir::SourceLines::omit));
+        ++failures;
+        if (!options.goes_on || std::fflush(stdout) != 0) {
+          return 1;
+        }
+      }
+    }
+    faulting += has_faulted ? 1 : 0;
+  }
+  fmt::print("{} kernels, of which {} go out of range. {} runs differ.\n", options.count, faulting,
+             failures);
+  return failures > 0 ? 1 : 0;
+}
+
 int run(const Options& options) {
   std::vector<Side> sides = {
       {"the optimised IR", Target::named("sm_80"), {}, options.plants_fault}};
@@ -88,9 +133,7 @@ int run(const Options& options) {
         ++skips[side.name];
         continue;
       }
-      *fmt::format_to_n(last_words.data(), last_words.size() - 1, "Seed {} crashes on {}.\n", seed,
-                        side.name)
-           .out = 0;
+      announce(seed, side.name);
       std::string details;
       const Verdict verdict = compare(sample.kernel, sample.cubes, seed, side, details);
       if (verdict == Verdict::is_ill_defined) {
@@ -128,6 +171,11 @@ int main(int argc, char** argv) try {
   app.add_option("devices", options.devices, "The devices to run on");
   app.add_option("--first", options.first, "The first seed");
   app.add_option("--count", options.count, "How many kernels")->check(CLI::PositiveNumber);
+  CLI::Option* patterns = app.add_flag("--patterns", options.wants_patterns,
+                                       "Make kernels of strides, borders and loops");
+  app.add_option("--compile", options.compiled, "A target that is only compiled for")
+      ->allow_extra_args(false)
+      ->needs(patterns);
   app.add_flag("--all-ops", options.wants_all_ops, "Fail unless every op was used");
   app.add_flag("--keep-going", options.goes_on, "Go on after a kernel that differs");
   app.add_flag("--plant-fault", options.plants_fault, "Spoil the optimised IR on purpose");
@@ -138,7 +186,7 @@ int main(int argc, char** argv) try {
   for (const int signal : {SIGSEGV, SIGABRT, SIGILL, SIGFPE}) {
     std::signal(signal, fuzz::crash);
   }
-  return fuzz::run(options);
+  return options.wants_patterns ? fuzz::run_patterns(options) : fuzz::run(options);
 } catch (const std::exception& error) {
   std::puts(error.what());
   return 1;

@@ -19,6 +19,7 @@
 #include "ir/lowering/lowering.hpp"
 #include "ir/math/math.hpp"
 #include "ir/passes/passes.hpp"
+#include "ir/passes/versioning/versioning.hpp"
 #include "ir/text/text.hpp"
 #include "support/catch.hpp"
 
@@ -36,7 +37,7 @@ NativeSupport support_of(const Target& target) {
 
 /// Gives a pass the target and its NativeSupport, whichever it takes, and then `rest`.
 template <class Run, class... Rest>
-Pass step(Run run, Rest... rest) {
+Pass step(Run run, const Rest&... rest) {
   return [=](Function& kernel, const Target& target) {
     const NativeSupport native = support_of(target);
     if constexpr (std::invocable<Run, Function&, Target, NativeSupport>) {
@@ -48,6 +49,21 @@ Pass step(Run run, Rest... rest) {
     } else {
       run(kernel, rest...);
     }
+  };
+}
+
+/// Gives a pass the schedule that the cost model chooses, at its width.
+Pass as_scheduled(void (*run)(Function&, const Target&, const cpu::Schedule&)) {
+  return [=](Function& kernel, Target target) {
+    const cpu::Schedule schedule = cpu::choose_schedule(kernel, target);
+    target.plane_dim = schedule.width;
+    run(kernel, target, schedule);
+  };
+}
+
+Pass with_walks(void (*run)(Function&, const Target&, const cpu::Walks&)) {
+  return [=](Function& kernel, const Target& target) {
+    run(kernel, target, cpu::choose_schedule(kernel, target).walks);
   };
 }
 
@@ -71,7 +87,7 @@ const std::map<std::string, Pass> passes = {
     {"remove_idle_barriers", step(remove_idle_barriers)},
     {"remove_dead_code", step(remove_dead_code)},
     {"contract_products", step(contract_products)},
-    {"expand_math", step(expand_math, MathMode::exact)},
+    {"expand_math", step(expand_math, MathMode::exact, false)},
     {"expand_counted_loops", step(expand_counted_loops)},
     {"drop_hints", step(drop_hints)},
     {"lower_async", step(lower_async)},
@@ -84,12 +100,25 @@ const std::map<std::string, Pass> passes = {
     {"lower_float_atomics", step(lower_float_atomics)},
     {"lower_narrow_floats", step(lower_narrow_floats)},
     {"peel_full_trips", step(cpu::peel_full_trips)},
-    {"mask_divergence", step(cpu::mask_divergence)},
+    {"mask_divergence", with_walks(cpu::mask_divergence)},
     {"number_planes", step(cpu::number_planes)},
     {"cut_at_barriers", step(cpu::cut_at_barriers)},
     {"skip_idle_planes", step(cpu::skip_idle_planes)},
-    {"split_into_rows", step(cpu::split_into_rows)},
-    {"peel_full_planes", step(cpu::peel_full_planes)},
+    {"place_local_arrays", step(cpu::place_local_arrays)},
+    {"run_in_strips", as_scheduled(cpu::run_in_strips)},
+    {"expand_divergent_loops", with_walks(cpu::expand_divergent_loops)},
+    {"prefetch_next_cubes", step(cpu::prefetch_next_cubes)},
+    {"prepare_loops", step(cpu::prepare_loops)},
+    {"unroll_row_loops", step(cpu::unroll_row_loops)},
+    {"narrow_to_16_bits",
+     [](Function& kernel, Target target) {
+       target.plane_dim *= 2;  // it needs enough lanes to fill a register with shorts
+       cpu::narrow_to_16_bits(kernel, target);
+     }},
+    {"version_planes", step(version_planes, std::set<Label>())},
+    {"version_checks", step(version_checks)},
+    {"defer_reports", step(defer_reports)},
+    {"sink_into_fallbacks", step(sink_into_fallbacks)},
     {"spell_register_moves", step(ptx::spell_register_moves)},
     {"place_proxy_fences", step(ptx::place_proxy_fences)},
     {"spell_async_in_ptx", step(ptx::spell_async_in_ptx, false)},

@@ -6,25 +6,39 @@
 
 namespace test {
 
-/// The assembly of a kernel whose parameters all have fixed types, for small grids and matrices.
+/// A recording of a kernel whose parameters all have fixed types, for small grids and matrices.
 template <class... Params>
-std::string assembly_of(const kiln::Kernel<Params...>& kernel, const kiln::Target& target,
-                        kiln::u32 cube_dim = 256) {
+kiln::ir::Function recording_of(const kiln::Kernel<Params...>& kernel, const kiln::Target& target,
+                                std::array<kiln::u32, 3> cube) {
   using namespace kiln;
   std::vector<detail::ArgumentFacts> facts;
   for (const detail::ParamInfo& param : kernel.state().params()) {
-    facts.push_back({.type = {param.type.scalar, u8(param.type.width)}, .alignment = 16});
+    facts.push_back({.type = {param.type.scalar, u8(param.type.width)},
+                     .alignment = param.kind == detail::ParamKind::scalar ? 1U : 16U});
     if (param.kind == detail::ParamKind::tensor) {
       facts.back().rank = 2;
       facts.back().unit_strides = 0b10;
     }
   }
+  return kernel.state().record({&target, cube, true, true, {}, facts});
+}
+
+template <class... Params>
+std::string stage_of(const kiln::Kernel<Params...>& kernel, const kiln::Target& target,
+                     kiln::jit::Stage stage, std::array<kiln::u32, 3> cube = {256, 1, 1}) {
   std::string text;
-  jit::compile(
-      kernel.state().record({&target, {cube_dim, 1, 1}, true, true, {}, facts}), target,
-      {.stages = {jit::Stage::assembly},
-       .show = [&](jit::Stage, std::string_view, const std::string& shown) { text = shown; }});
+  kiln::jit::compile(recording_of(kernel, target, cube), target,
+                     {.stages = {stage},
+                      .show = [&](kiln::jit::Stage, std::string_view, const std::string& shown) {
+                        text = shown;
+                      }});
   return text;
+}
+
+template <class... Params>
+std::string assembly_of(const kiln::Kernel<Params...>& kernel, const kiln::Target& target,
+                        kiln::u32 cube_dim = 256) {
+  return stage_of(kernel, target, kiln::jit::Stage::assembly, {cube_dim, 1, 1});
 }
 
 template <class... Params>

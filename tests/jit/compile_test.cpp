@@ -93,7 +93,24 @@ TEST_CASE("the log says why a kernel needs another variant") {
   CHECK_THAT(log, says("variant 3, which differs from the last in the alignment of argument 1"));
 }
 
-TEST_CASE("a kernel that is too long for some of LLVM's passes is right without them") {
+TEST_CASE("a long math function that is used many times is compiled once") {
+  const auto powers = [](int count) {
+    return kernel("powers", [=](InOut<f32> x) {
+      Var<f32> value = x[unit_pos()];
+      for (int i = 0; i < count; ++i) {
+        value = pow(value, value + 1);
+      }
+      x[unit_pos()] = value;
+    });
+  };
+  for (const char* target : {"cpu-avx2", "sm_80", "gfx942"}) {
+    const std::string many = test::stage_of(powers(60), Target::named(target), jit::Stage::llvm);
+    CHECK(test::count_of("@math_pow_f32", many) == 61);
+    CHECK_THAT(test::stage_of(powers(2), Target::named(target), jit::Stage::llvm), !says("@math_"));
+  }
+}
+
+TEST_CASE("a long kernel is cut into functions, and is right") {
   constexpr i32 steps = 1500;
   const auto total = kernel("total", [](In<i32> x, Out<i32> y) {
     Var<i32> sum = 0;
@@ -102,6 +119,8 @@ TEST_CASE("a kernel that is too long for some of LLVM's passes is right without 
     }
     y[unit_pos()] = sum;
   });
+  CHECK(test::count_of("define internal void @kiln_total.piece",
+                       test::stage_of(total, Target::named("cpu-sse"), jit::Stage::llvm)) > 3);
   const Device device = Device::open("cpu");
   const auto y = device.empty<i32>(3);
   total.launch(device, Grid{1, 3}, device.upload(std::vector<i32>(steps + 2, 0)), y);

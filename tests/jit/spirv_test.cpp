@@ -67,11 +67,13 @@ TEST_CASE("a module asks for each rule that its target can promise, and for no o
 }
 
 TEST_CASE("a remainder of signed numbers uses neither OpSRem nor OpSMod") {
-  const auto remainders = kernel("remainders", [](InOut<i32> x, InOut<i64> y) {
-    x[2] = x[0] % x[1];
-    x[3] = x[0] % -5;
-    y[2] = y[0] % y[1];
-  });
+  const auto remainders = kernel("remainders",
+                                 [](InOut<i32> x, InOut<i64> y) {
+                                   x[2] = x[0] % x[1];
+                                   x[3] = x[0] % -5;
+                                   y[2] = y[0] % y[1];
+                                 },
+                                 {.checked = false});
   const std::string code = assembly_of(remainders, "vulkan1.3");
   CHECK_THAT(code, !says("OpSRem") && !says("OpSMod"));
   CHECK(count_of("OpSDiv", code) == 3);
@@ -97,8 +99,8 @@ TEST_CASE("no divisor, shift count or converted float can be out of range") {
 }
 
 TEST_CASE("no float operation may be fused or reordered by the driver") {
-  const auto mixed =
-      kernel("mixed", [](InOut<f32> x) { x[3] = (x[0] * x[1] + x[2]) / x[1] - x[0]; });
+  const auto mixed = kernel(
+      "mixed", [](InOut<f32> x) { x[3] = (x[0] * x[1] + x[2]) / x[1] - x[0]; }, {.checked = false});
   const std::string code = assembly_of(mixed, "vulkan1.3");
   const Names operations = captures(code, R"((%\w+) = OpF(?:Add|Sub|Mul|Div))");
   CHECK(operations.size() == 4);

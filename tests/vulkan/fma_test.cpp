@@ -16,10 +16,12 @@ namespace {
 
 using namespace kiln;
 
-const auto fmas = kernel("fmas", [](InOut<f32> x, InOut<f64> y) {
-  x[3] = max(fma(x[0], x[1], x[2]), 1.0F);
-  y[3] = fma(y[0], y[1], y[2]);
-});
+const auto fmas = kernel("fmas",
+                         [](InOut<f32> x, InOut<f64> y) {
+                           x[3] = max(fma(x[0], x[1], x[2]), 1.0F);
+                           y[3] = fma(y[0], y[1], y[2]);
+                         },
+                         {.checked = false});
 
 /// Only keeps the code that it is given.
 struct Keeper : detail::Driver {

@@ -16,10 +16,10 @@ namespace {
 
 using detail::KernelState;
 
-enum class Emit : u8 { ir, passes, opt, llvm, ptx, spirv, assembly, binary };
+enum class Emit : u8 { ir, passes, opt, remarks, llvm, ptx, spirv, assembly, binary };
 
 Emit read_stage(const std::string& name) {
-  const Words names = {"ir", "passes", "opt", "llvm", "ptx", "spirv", "asm", "binary"};
+  const Words names = {"ir", "passes", "opt", "remarks", "llvm", "ptx", "spirv", "asm", "binary"};
   const auto found = std::ranges::find(names, name);
   if (found == names.end()) {
     fail("unknown stage '{}'. The stages are {}.", name, join(names, ", "));
@@ -127,6 +127,8 @@ std::string emit(ir::Function function, const Target& target, Emit stage) {
       return after_each_pass(std::move(function), target);
     case Emit::opt:
       return stage_text(std::move(function), target, jit::Stage::opt);
+    case Emit::remarks:
+      return stage_text(std::move(function), target, jit::Stage::remarks);
     case Emit::llvm:
       return stage_text(std::move(function), target, jit::Stage::llvm);
     case Emit::ptx:

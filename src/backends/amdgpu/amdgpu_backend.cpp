@@ -133,6 +133,7 @@ void allow_native_atomics(llvm::Function& entry) {
 
 ir::NativeSupport amdgpu_support(const Target& target) {
   return {.approximations = true,
+          .math_calls = true,
           .conversions = {Scalar::f16},
           .arithmetic = {Scalar::f16},
           .fused_arithmetic = {Scalar::f16},
@@ -145,6 +146,7 @@ Binary compile_for_amdgpu(ir::Function& kernel, const Target& target, const Back
   ir::lower_operations(kernel, target, native, log);
   log.run("loop_over_buffer_grid", kernel, ir::loop_over_buffer_grid);
   ir::lower_types(kernel, native, log);
+  finish_checks(kernel, target, options, log);
   if (options.optimize) {
     ir::polish(kernel, target, native, log);
   }

@@ -3,16 +3,20 @@
 #include <dlfcn.h>
 
 #include "backends/backend.hpp"
+#include "backends/cpu/cube_loop.hpp"
+#include "backends/cpu/fault_keeper.hpp"
 #include "backends/cpu/lockstep/lockstep.hpp"
-#include "backends/cpu/plane_memory.hpp"
-#include "backends/cpu/schedule.hpp"
+#include "backends/cpu/memory/plane_memory.hpp"
+#include "backends/cpu/remarks.hpp"
 #include "backends/cpu/time_slices.hpp"
+#include "backends/cpu/widen_masks.hpp"
 #include "backends/llvm/link.hpp"
 #include "backends/llvm/module.hpp"
 #include "core/format.hpp"
 #include "ir/analyses/reference.hpp"
 #include "ir/checks/legality.hpp"
 #include "ir/lowering/counted_loops.hpp"
+#include "ir/passes/versioning/versioning.hpp"
 
 namespace kiln {
 namespace {
@@ -26,90 +30,60 @@ constexpr const char* passes =
     "loop-mssa(loop-rotate,licm),early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"
     "adce";
 
+/// In instructions.
+constexpr size_t longest_function = 6000;
+
 /// The parameters of CpuEntry.
 enum EntryArgument : unsigned { words, first_cube, end_cube, shared, scratch, fault };
 
-/// What is chosen before the kernel is made lockstep.
-struct Schedule {
-  /// The units in lockstep, which the emitter calls a plane.
-  u32 width;
-  bool in_bands;
-};
-
 class CpuEmitter : public LlvmEmitter {
  public:
-  CpuEmitter(ir::Function& kernel, const Target& target, Schedule schedule, llvm::Module& module)
-      : LlvmEmitter(kernel, module),
+  /// `target` has the schedule's width, and `plane_dim` is the processor's own.
+  CpuEmitter(ir::Function& kernel, const Target& target, u32 plane_dim,
+             const cpu::Schedule& schedule, llvm::Module& module)
+      : LlvmEmitter(kernel, module, longest_function),
         module_(module),
         register_bits_(target.vector_register_bits),
         plane_dim_(schedule.width),
-        in_bands_(schedule.in_bands),
-        values_(kernel, plane_dim_, b_),
-        memory_(kernel, values_, b_, target.mask_registers) {}
+        own_plane_dim_(plane_dim),
+        schedule_(schedule),
+        values_(kernel, target, b_),
+        memory_(kernel, target, values_, b_) {}
 
   void run(Binary& binary) {
     declare_entry(binary.entry);
-    llvm::BasicBlock* start = llvm::BasicBlock::Create(b_.getContext(), "entry", entry_);
-    b_.SetInsertPoint(start);
+    b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "entry", entry_));
     load_arguments();
-    llvm::BasicBlock* each_cube = add_block(b_, "cube");
-    b_.CreateBr(each_cube);
-    b_.SetInsertPoint(each_cube);
-    llvm::PHINode* number = b_.CreatePHI(b_.getInt64Ty(), 2);
-    number->addIncoming(entry_->getArg(first_cube), start);
-    cube_ = in_bands_ ? cube_in_bands(number) : number;
+    llvm::Type* number = b_.getInt64Ty();
+    faults_.emplace(b_, kernel_, schedule_, own_plane_dim_, entry_->getArg(fault),
+                    word(word_fault_tag, number));
+    const std::array counts = {word(word_cube_count, number), word(word_cube_count + 1, number),
+                               word(word_cube_count + 2, number)};
+    Value* cubes = b_.CreateSub(entry_->getArg(end_cube), entry_->getArg(first_cube));
+    memory_.start_totals(b_.CreateMul(cubes, b_.getInt64(kernel_.cube_dim())),
+                         entry_->getArg(scratch), binary.scratch_bytes);
+    cubes_.emplace(b_, schedule_, counts, entry_->getArg(first_cube), entry_->getArg(end_cube));
     if (cpu::needs_time_slices(kernel_)) {
       emit_in_time_slices(binary);
     } else {
       emit_body();
     }
-    Value* next = b_.CreateAdd(number, b_.getInt64(1));
-    number->addIncoming(next, b_.GetInsertBlock());
-    llvm::BasicBlock* done = add_block(b_, "return");
-    b_.CreateCondBr(b_.CreateICmpSLT(next, entry_->getArg(end_cube)), each_cube, done);
-    b_.SetInsertPoint(done);
+    cubes_->finish();
+    memory_.finish_totals();
     b_.CreateRetVoid();
+    outline_pieces();
     if (slices_) {
       binary.scratch_bytes = slices_->place_frames(entry_->getArg(scratch), binary.scratch_bytes);
     }
   }
 
  private:
-  /// The cube to run as the `number`th, when cubes go in bands (see schedule.hpp). The last band
-  /// may have fewer rows, and a band may span several z.
-  Value* cube_in_bands(Value* number) {
-    const auto [x, y, z] = cube_counts_;
-    Value* top = b_.CreateAnd(b_.CreateUDiv(number, x), ~(cpu::band_height - 1));
-    Value* height = b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, b_.getInt64(cpu::band_height),
-                                             b_.CreateSub(b_.CreateMul(y, z), top));
-    Value* in_band = b_.CreateSub(number, b_.CreateMul(top, x));
-    Value* row = b_.CreateAdd(top, b_.CreateURem(in_band, height));
-    return b_.CreateAdd(b_.CreateMul(row, x), b_.CreateUDiv(in_band, height));
-  }
-
   void emit_in_time_slices(Binary& binary) {
     slices_.emplace(b_, (kernel_.cube_dim() + plane_dim_ - 1) / plane_dim_);
     emit_body();
-    Value* is_stuck = b_.CreateNot(slices_->finish());
-    Value* zero = b_.getInt64(0);
-    record_fault(is_stuck, binary.fault_sites.size(), [&](size_t) { return zero; });
+    emit_when(b_, b_.CreateNot(slices_->finish()), Odds::unlikely,
+              [&] { faults_->keep(binary.fault_sites.size(), cubes_->flat_position()); });
     binary.fault_sites.push_back({kernel_.location, FaultKind::deadlock});
-  }
-
-  /// Each worker has its own fault record, which keeps the first fault of its lowest cube.
-  /// `part(i)` gives operand i of the `report`.
-  void record_fault(Value* has_faulted, u64 site, llvm::function_ref<Value*(size_t)> part) {
-    Value* record = entry_->getArg(fault);
-    Value* is_first = b_.CreateIsNull(b_.CreateLoad(b_.getInt64Ty(), record));
-    if (in_bands_) {
-      Value* place = b_.CreateConstGEP1_64(b_.getInt8Ty(), record, offsetof(FaultRecord, cube));
-      is_first =
-          b_.CreateOr(is_first, b_.CreateICmpSLT(cube_, b_.CreateLoad(b_.getInt64Ty(), place)));
-    }
-    emit_when(b_, b_.CreateAnd(is_first, has_faulted), Odds::unlikely, [&] {
-      b_.CreateStore(word(word_fault_tag, b_.getInt64Ty()), record);
-      fill_fault_record(b_, record, b_.getInt64(site), part(0), part(1), cube_, part(3));
-    });
   }
 
   void declare_entry(const std::string& name) {
@@ -123,7 +97,7 @@ class CpuEmitter : public LlvmEmitter {
     entry_->addFnAttr("prefer-vector-width", vector_bits);
     entry_->addFnAttr("min-legal-vector-width", vector_bits);
     entry_->addFnAttr("probe-stack", "inline-asm");
-    for (const EntryArgument own : {words, shared, scratch, fault}) {
+    for (const EntryArgument own : {words, shared, scratch}) {
       entry_->addParamAttr(own, llvm::Attribute::NoAlias);
     }
     for (const EntryArgument aligned : {shared, scratch}) {
@@ -144,14 +118,11 @@ class CpuEmitter : public LlvmEmitter {
       const ir::Type type = kernel_.type(param);
       if (type.is_reference()) {
         values_.define(param, word(positions[i], b_.getPtrTy()));
-        lengths_[param] = word(positions[i] + 1, b_.getInt64Ty());
+        memory_.set_length(param, word(positions[i] + 1, b_.getInt64Ty()));
       } else {
         Value* stored = word(positions[i], stored_type(b_.getContext(), type.scalar));
         values_.define(param, from_stored(b_, stored, type.scalar));
       }
-    }
-    for (unsigned axis = 0; axis < 3; ++axis) {
-      cube_counts_.at(axis) = word(word_cube_count + axis, b_.getInt64Ty());
     }
   }
 
@@ -163,8 +134,10 @@ class CpuEmitter : public LlvmEmitter {
   Value* selector(ir::Value value) override { return values_.first(value); }
 
   void emit(const Inst& inst) override {
-    if (inst.op == Op::report) {
-      report(inst);
+    if (ir::is_report(inst.op) || inst.op == Op::start_phase || inst.op == Op::start_walk) {
+      faults_->emit(inst, values_);
+    } else if (ir::is_access(inst.op)) {
+      memory_.emit(inst);
     } else if (inst.op == Op::fence) {
       emit_fence(b_, inst, llvm::SyncScope::System);
     } else if (inst.op == Op::suspend) {
@@ -181,22 +154,25 @@ class CpuEmitter : public LlvmEmitter {
   }
 
   Value* compute(const Inst& inst) {
-    if (ir::is_access(inst.op)) {
-      return memory_.emit(inst);
-    }
     if (inst.op == Op::array) {
       const bool is_shared = kernel_.type(inst.result()).space == ir::Space::shared;
       return b_.CreateConstGEP1_64(b_.getInt8Ty(), entry_->getArg(is_shared ? shared : scratch),
-                                   ir::offset_of(inst));
+                                   cpu::memory_margin + ir::offset_of(inst));
     }
     if (inst.op == Op::length) {
-      return lengths_[inst.operands[0]];
+      return memory_.length(inst.operands[0]);
     }
     if (inst.op == Op::plane_shuffle) {
       return shuffle(inst);
     }
+    if (inst.op == Op::plane_min || inst.op == Op::plane_max) {
+      const bool has_sign = is_signed(kernel_.type(inst.result()).scalar);
+      Value* all = values_.vector(inst.operands[0]);
+      return inst.op == Op::plane_min ? b_.CreateIntMinReduce(all, has_sign)
+                                      : b_.CreateIntMaxReduce(all, has_sign);
+    }
     if (inst.op == Op::plane_ballot) {
-      return b_.CreateZExt(bits_of(inst.operands[0]), b_.getInt64Ty());
+      return b_.CreateZExt(values_.bits(inst.operands[0]), b_.getInt64Ty());
     }
     if (inst.op == Op::plane_all || inst.op == Op::plane_any) {
       Value* all = values_.all(inst.operands[0], inst.op == Op::plane_all);
@@ -204,28 +180,7 @@ class CpuEmitter : public LlvmEmitter {
     }
     return inst.op == Op::lane_pos    ? b_.getInt64(0)
            : inst.op == Op::plane_pos ? slices_->plane()
-                                      : position(inst);
-  }
-
-  Value* position(const Inst& inst) {
-    const auto [x, y, z] = cube_counts_;
-    const auto axis = size_t(inst.as<ir::GridAxis>());
-    const bool is_flat = inst.as<ir::GridAxis>() == ir::GridAxis::flat;
-    if (inst.op == Op::cube_count) {
-      return is_flat ? b_.CreateMul(b_.CreateMul(x, y), z) : cube_counts_.at(axis);
-    }
-    if (is_flat) {
-      return cube_;
-    }
-    Value* position = cube_;
-    for (size_t inner = 0; inner < axis; ++inner) {
-      position = b_.CreateUDiv(position, cube_counts_.at(inner));
-    }
-    return b_.CreateURem(position, cube_counts_.at(axis));
-  }
-
-  Value* bits_of(ir::Value mask) {
-    return b_.CreateBitCast(values_.vector(mask), b_.getIntNTy(plane_dim_));
+                                      : cubes_->position(inst);
   }
 
   Value* shuffle(const Inst& inst) {
@@ -251,37 +206,25 @@ class CpuEmitter : public LlvmEmitter {
     return result;
   }
 
-  void report(const Inst& inst) {
-    const auto write = [&] {
-      Value* lanes = bits_of(inst.mask());
-      Value* lane = b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, lanes, b_.getFalse());
-      const auto of_lane = [&](ir::Value value) {
-        const ir::Variation how = values_.variation(value);
-        Value* wide_lane = b_.CreateZExt(lane, b_.getInt64Ty());
-        return how.is_affine() ? b_.CreateAdd(values_.first(value),
-                                              b_.CreateMul(wide_lane, b_.getInt64(*how.stride)))
-                               : b_.CreateExtractElement(values_.vector(value), wide_lane);
-      };
-      record_fault(b_.CreateIsNotNull(lanes), inst.number(),
-                   [&](size_t i) { return of_lane(inst.operands[i]); });
-    };
-    Value* none = values_.surely_all(inst.mask(), false);
-    emit_when(b_, b_.CreateNot(none != nullptr ? none : values_.all(inst.mask(), false)),
-              Odds::unlikely, write);
-  }
-
   llvm::Module& module_;
   u32 register_bits_;
   u32 plane_dim_;
-  bool in_bands_;
+  u32 own_plane_dim_;
+  const cpu::Schedule& schedule_;
   cpu::PlaneValues values_;
   cpu::PlaneMemory memory_;
+  std::optional<cpu::FaultKeeper> faults_;
+  std::optional<cpu::CubeLoop> cubes_;
   std::optional<cpu::TimeSlices> slices_;
   llvm::Function* entry_ = nullptr;
-  Value* cube_ = nullptr;
-  std::array<Value*, 3> cube_counts_{};
-  ir::ValueMap<Value*> lengths_;
 };
+
+u64 bytes_with_margins(const ir::Function& kernel, ir::Space space) {
+  const bool is_used = std::ranges::any_of(kernel.body.insts, [&](const Inst& inst) {
+    return inst.op == Op::array && kernel.type(inst.result()).space == space;
+  });
+  return is_used ? ir::placed_bytes(kernel, space) + 2 * cpu::memory_margin : 0;
+}
 
 /// Without the instruction, `fma` is a call to the C library's, which is exact.
 std::vector<std::string> libraries_for(const Target& target) {
@@ -295,7 +238,7 @@ std::vector<std::string> libraries_for(const Target& target) {
 }  // namespace
 
 ir::NativeSupport cpu_support(const Target& target) {
-  ir::NativeSupport native = {.lockstep = true, .prefetches = true};
+  ir::NativeSupport native = {.lockstep = true, .prefetches = true, .math_calls = true};
   if (target.fast_f16_conversion) {
     native.conversions = {Scalar::f16};
   }
@@ -307,27 +250,41 @@ Binary compile_for_cpu(ir::Function& kernel, const Target& target, const Backend
   const ir::NativeSupport native = cpu_support(target);
   ir::lower_operations(kernel, target, native, log);
   ir::lower_types(kernel, native, log);
-  // `mask_divergence` needs each loop's test as an explicit branch. So any `for` after this is one
-  // that the lockstep passes add.
-  log.run("expand_counted_loops", kernel, ir::expand_counted_loops, target);
-  const Schedule schedule = {
-      options.optimize ? cpu::lockstep_width(kernel, target) : target.plane_dim,
-      options.optimize && cpu::goes_in_bands(kernel)};
+  if (options.optimize) {
+    log.run("prepare_loops", kernel, cpu::prepare_loops, target);
+  }
+  const cpu::Schedule schedule =
+      options.optimize ? cpu::choose_schedule(kernel, target) : cpu::Schedule{target.plane_dim};
+  Remarks remarks;
+  if (options.show_remarks) {
+    cpu::remark_on_schedule(kernel, target, schedule, remarks);
+  }
   Target in_lockstep = target;
   in_lockstep.plane_dim = schedule.width;
-  cpu::make_lockstep(kernel, in_lockstep, options.optimize, log);
+  cpu::make_lockstep(kernel, in_lockstep, schedule, options.optimize, log);
   if (options.optimize) {
     ir::polish(kernel, in_lockstep, native, log);
+    log.run("narrow_to_16_bits", kernel, cpu::narrow_to_16_bits, in_lockstep);
+    log.run("sink_into_fallbacks", kernel, ir::sink_into_fallbacks);
+  }
+  if (options.show_remarks) {
+    remark_on_checks(kernel, remarks);
+    cpu::remark_on_accesses(kernel, schedule, remarks);
+    options.show_remarks(remarks.text());
   }
   log.run("expand_counted_loops", kernel, ir::expand_counted_loops, in_lockstep);
   log.finished("lowering", kernel, true);
   Binary binary = describe_launch(kernel);
-  binary.shared_bytes = ir::placed_bytes(kernel, ir::Space::shared);
-  binary.scratch_bytes = ir::placed_bytes(kernel, ir::Space::scratch);
+  binary.shared_bytes = bytes_with_margins(kernel, ir::Space::shared);
+  binary.scratch_bytes = bytes_with_margins(kernel, ir::Space::scratch);
   LlvmModule module(binary.entry, "x86_64-unknown-linux-gnu",
                     format("x86-64-v{}", target.generation), options.optimize);
-  CpuEmitter(kernel, target, schedule, module.module()).run(binary);
-  module.finish(passes, options);
+  CpuEmitter(kernel, in_lockstep, target.plane_dim, schedule, module.module()).run(binary);
+  module.finish(passes, options, [&](llvm::Function& function) {
+    if (!target.mask_registers) {
+      cpu::widen_masks(function, target.vector_register_bits);
+    }
+  });
   if (options.show_assembly) {
     options.show_assembly(module.assembly(true));
   }

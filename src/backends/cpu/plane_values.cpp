@@ -2,24 +2,13 @@
 
 #include <algorithm>
 
+#include "backends/cpu/wide_arithmetic.hpp"
+
 namespace kiln::cpu {
-namespace {
 
 using ir::Inst;
 using ir::Op;
 using llvm::Value;
-
-/// A shuffle's mask of `count` elements.
-template <class Function>
-llvm::SmallVector<int> pattern(unsigned count, Function source) {
-  llvm::SmallVector<int> mask;
-  for (unsigned i = 0; i < count; ++i) {
-    mask.push_back(int(source(i)));
-  }
-  return mask;
-}
-
-}  // namespace
 
 llvm::Type* PlaneValues::type(ir::Value value) const {
   const ir::Type type = kernel_.type(value);
@@ -48,6 +37,13 @@ size_t PlaneValues::remake_cost(const Inst& inst) const {
 void PlaneValues::compute(const Inst& inst) {
   const ir::Variation result = variation(inst.result());
   Held held;
+  if (inst.op == Op::in_lane) {
+    return define(inst.result(), in_lane(inst.operands[0], first(inst.operands[1])));
+  }
+  held.is_from_narrow =
+      result.guarded && std::ranges::any_of(inst.operands, [&](ir::Value operand) {
+        return held_.at(operand).is_from_narrow || bit_width(kernel_.type(operand).scalar) < 32;
+      });
   held.remake_cost = result.is_affine() ? 0 : remake_cost(inst);
   if (result.stride) {
     held.value = compute_first(inst);
@@ -81,14 +77,9 @@ Value* PlaneValues::compute_guard(const Inst& inst) {
 Value* PlaneValues::compute_vector(const Inst& inst) {
   const unsigned width = kernel_.type(inst.result()).width;
   const ir::Value head = inst.operands[0];
-  const auto fits_32_bits = [&](ir::Value value) {
-    return kernel_.type(value).scalar != Scalar::boolean && !is_float(kernel_.type(value).scalar) &&
-           bit_width(kernel_.type(value).scalar) == 64 &&
-           lanes_.ranges().of(value).fits(Scalar::i32);
-  };
-  // Sign extension keeps the order of both signed and unsigned numbers.
-  const bool narrows =
-      is_scalar_comparison(inst) && std::ranges::all_of(inst.operands, fits_32_bits);
+  if (Value* narrow = ir::is_comparison(inst.op) ? compare_in_32_bits(inst) : nullptr) {
+    return narrow;
+  }
   llvm::SmallVector<Value*> operands;
   for (const ir::Value operand : inst.operands) {
     const bool is_choice =
@@ -96,7 +87,7 @@ Value* PlaneValues::compute_vector(const Inst& inst) {
     if (is_choice) {
       operands.push_back(is_uniform(head) ? first(head) : stretch(vector(head), width));
     } else {
-      operands.push_back(narrows ? narrow_vector(operand) : vector(operand));
+      operands.push_back(vector(operand));
     }
   }
   if (inst.op == Op::splat) {
@@ -119,7 +110,64 @@ Value* PlaneValues::compute_vector(const Inst& inst) {
     }
     return operands[0];
   }
-  return emit_lanewise(b_, kernel_, inst, operands);
+  return emit_on_vectors(b_, kernel_, target_, inst, operands);
+}
+
+/// A comparison of 64-bit values, in half as many registers. Null if there is no way.
+Value* PlaneValues::compare_in_32_bits(const Inst& comparison) {
+  const ir::Value a = comparison.operands[0];
+  const ir::Value b = comparison.operands[1];
+  const Scalar type = kernel_.type(a).scalar;
+  if (is_float(type) || bit_width(type) < 64 || kernel_.type(a).is_line()) {
+    return nullptr;
+  }
+  constexpr i64 far = i64{1} << 30;
+  const auto clamped = [&](Value* value, i64 low, i64 high) {
+    value = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, value, b_.getInt64(low));
+    return b_.CreateTrunc(b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, value, b_.getInt64(high)),
+                          b_.getInt32Ty());
+  };
+  const size_t moving = is_uniform(a) ? 1 : 0;
+  const ir::Value index = comparison.operands[moving];
+  const ir::Value limit = comparison.operands[1 - moving];
+  const ir::Interval range = lanes_.ranges().of(index);
+  const Inst* cast = kernel_.defined_by(index, Op::cast);
+  const bool is_widened = cast != nullptr && is_integer(kernel_.type(cast->operands[0]).scalar) &&
+                          bit_width(kernel_.type(cast->operands[0]).scalar) <= 32;
+  const bool is_check =
+      !is_signed(type) && is_uniform(limit) && lanes_.ranges().of(limit).fits(Scalar::i32);
+  const auto is_exact = [&](ir::Value value) {
+    return variation(value).is_affine() && lanes_.never_wraps(value) &&
+           std::abs(*variation(value).stride) * plane_dim_ < far / 2;
+  };
+  std::array<Value*, 2> sides{};
+  if (!is_signed(type) && is_uniform(limit) && range.high < highest(Scalar::u32)) {
+    Value* capped =
+        b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, first(limit), b_.getInt64(4 * far - 1));
+    sides.at(moving) = low_halves(index);
+    sides.at(1 - moving) = broadcast(b_.CreateTrunc(capped, b_.getInt32Ty()));
+  } else if (is_check && (is_widened || variation(index).is_affine())) {
+    // An index that is far out of range stays so when it is clamped.
+    sides.at(moving) =
+        is_widened ? low_halves(index)
+                   : ramp(clamped(first(index), -far, 2 * far + far / 2), *variation(index).stride);
+    sides.at(1 - moving) = low_halves(limit);
+  } else if (is_signed(type) && is_uniform(limit) && range.within({-2 * far + 1, 2 * far - 2})) {
+    sides.at(moving) = low_halves(index);
+    sides.at(1 - moving) = broadcast(clamped(first(limit), -2 * far, 2 * far - 1));
+  } else if (is_signed(type) && is_uniform(limit) && range.within({-far + 1, 3 * far - 2})) {
+    // A position reaches 2^31 - 1, which leaves no room above it unless all moves down.
+    Value* shift = broadcast(b_.getInt32(far));
+    sides.at(moving) = b_.CreateSub(low_halves(index), shift);
+    sides.at(1 - moving) = b_.CreateSub(broadcast(clamped(first(limit), -far, 3 * far - 1)), shift);
+  } else if (is_signed(type) && is_exact(a) && is_exact(b)) {
+    Value* distance = b_.CreateBinaryIntrinsic(llvm::Intrinsic::ssub_sat, first(b), first(a));
+    sides = {ramp(b_.getInt32(0), *variation(a).stride - *variation(b).stride),
+             broadcast(clamped(distance, -far, far))};
+  } else {
+    return nullptr;
+  }
+  return emit_lanewise(b_, kernel_, comparison, sides);
 }
 
 Value* PlaneValues::first(ir::Value value) {
@@ -155,15 +203,37 @@ Value* PlaneValues::vector(ir::Value value) {
   return how.guarded ? held.vector : held.value;
 }
 
-Value* PlaneValues::narrow_vector(ir::Value value) {
-  if (!lanes_.ranges().of(value).fits(Scalar::i32)) {
-    return vector(value);
+Value* PlaneValues::in_lane(ir::Value value, Value* lane) {
+  const ir::Variation how = variation(value);
+  if (how.is_uniform()) {
+    return first(value);
   }
-  if (variation(value).is_affine() && !kernel_.type(value).is_line()) {
+  if (how.is_affine()) {
+    Value* offset = b_.CreateMul(lane, b_.getInt64(*how.stride));
+    return b_.CreateAdd(first(value), b_.CreateTrunc(offset, first(value)->getType()));
+  }
+  // A mask in memory is packed, so it is taken apart as bytes.
+  const ir::Type own = kernel_.type(value);
+  Value* all = to_stored(b_, vector(value));
+  Value* result = llvm::PoisonValue::get(stored_type(b_.getContext(), own.scalar, own.width));
+  for (u64 i = 0; i < own.width; ++i) {
+    Value* place = b_.CreateAdd(b_.CreateMul(lane, b_.getInt64(own.width)), b_.getInt64(i));
+    Value* part = b_.CreateExtractElement(all, place);
+    result = own.is_line() ? b_.CreateInsertElement(result, part, i) : part;
+  }
+  return from_stored(b_, result, own.scalar);
+}
+
+Value* PlaneValues::low_halves(ir::Value value) {
+  if (has_stride_in_32_bits(value)) {
     return ramp(b_.CreateTrunc(first(value), b_.getInt32Ty()), *variation(value).stride);
   }
   Value* wide = vector(value);
   return b_.CreateTrunc(wide, wide->getType()->getWithNewBitWidth(32));
+}
+
+Value* PlaneValues::bits(ir::Value mask) {
+  return b_.CreateZExt(b_.CreateBitCast(vector(mask), b_.getIntNTy(plane_dim_)), b_.getInt32Ty());
 }
 
 Value* PlaneValues::stride_holds(ir::Value value) {

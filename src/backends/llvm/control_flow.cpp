@@ -47,6 +47,13 @@ void emit_when(llvm::IRBuilder<>& b, llvm::Value* condition, Odds odds,
   emit_if(b, condition, odds, run, []() -> llvm::Value* { return nullptr; });
 }
 
+LlvmEmitter::LlvmEmitter(const ir::Function& kernel, llvm::Module& module, size_t longest)
+    : kernel_(kernel),
+      b_(module.getContext()),
+      makes_pieces_(
+          ir::instruction_count(kernel.body) > longest &&
+          !ir::contains(kernel.body, [](const Inst& inst) { return inst.op == Op::suspend; })) {}
+
 void LlvmEmitter::emit_body() {
   const ir::Values nothing;
   end_ = make_join(nothing, "end");
@@ -86,20 +93,30 @@ void LlvmEmitter::enter(const Join& join) {
   }
 }
 
+void LlvmEmitter::emit_statement(const Inst& inst) {
+  if (ir::is_branch(inst.op)) {
+    emit_branch(inst);
+  } else if (inst.op == Op::loop) {
+    emit_loop(inst);
+  } else {
+    emit(inst);
+  }
+}
+
 void LlvmEmitter::emit_region(const ir::Region& region, const Join& yield) {
-  for (const Inst& inst : region.insts) {
-    if (ir::is_branch(inst.op)) {
-      emit_branch(inst);
-    } else if (inst.op == Op::loop) {
-      emit_loop(inst);
-    } else if (!ir::is_terminator(inst.op)) {
-      emit(inst);
-    } else if (inst.op == Op::yield || inst.op == Op::exit) {
-      go_to(inst.op == Op::yield ? yield : end_, inst.operands);
+  const Inst& last = region.terminator();
+  for (auto inst = region.insts.begin(); &*inst != &last;) {
+    if (const auto next = makes_pieces_ ? emit_piece(inst) : inst; next != inst) {
+      inst = next;
     } else {
-      const LoopJoins& loop = loops_.at(inst.label());
-      go_to(inst.op == Op::break_ ? loop.after : loop.continuing, inst.operands);
+      emit_statement(*inst++);
     }
+  }
+  if (last.op == Op::yield || last.op == Op::exit) {
+    go_to(last.op == Op::yield ? yield : end_, last.operands);
+  } else {
+    const LoopJoins& loop = loops_.at(last.label());
+    go_to(last.op == Op::break_ ? loop.after : loop.continuing, last.operands);
   }
 }
 
@@ -108,7 +125,11 @@ void LlvmEmitter::emit_branch(const Inst& branch) {
   std::vector<llvm::BasicBlock*> arms(branch.regions.size());
   std::ranges::generate(arms, [&] { return add_block(b_, "arm"); });
   if (branch.op == Op::if_) {
-    b_.CreateCondBr(chosen, arms[0], arms[1]);
+    // A common fallback is laid out like any other code.
+    b_.CreateCondBr(chosen, arms[0], arms[1],
+                    branch.fallback() == ir::Fallback::rare
+                        ? llvm::MDBuilder(b_.getContext()).createLikelyBranchWeights()
+                        : nullptr);
   } else {
     llvm::SwitchInst* cases = b_.CreateSwitch(chosen, arms.back());
     for (size_t i = 1; i < branch.operands.size(); ++i) {
@@ -133,6 +154,15 @@ void LlvmEmitter::emit_loop(const Inst& loop) {
   emit_region(loop.body(), {});
   enter(joins.continuing);
   emit_region(loop.continuing(), body);
+  // A GPU's assembler would unroll it, and give the whole kernel the registers for that.
+  if (loop.is_rare()) {
+    llvm::LLVMContext& context = b_.getContext();
+    llvm::Metadata* hint =
+        llvm::MDNode::get(context, llvm::MDString::get(context, "llvm.loop.unroll.disable"));
+    llvm::MDNode* hints = llvm::MDNode::getDistinct(context, {nullptr, hint});
+    hints->replaceOperandWith(0, hints);
+    b_.GetInsertBlock()->getTerminator()->setMetadata(llvm::LLVMContext::MD_loop, hints);
+  }
   enter(joins.after);
 }
 

@@ -12,8 +12,9 @@ namespace kiln {
 /// Turns regions into blocks and their results into phis. A backend emits the other instructions.
 class LlvmEmitter {
  public:
-  LlvmEmitter(const ir::Function& kernel, llvm::Module& module)
-      : kernel_(kernel), b_(module.getContext()) {}
+  /// A kernel of more than `longest` instructions is cut into functions, since some of LLVM's
+  /// passes take time that grows with the square of a function's length.
+  LlvmEmitter(const ir::Function& kernel, llvm::Module& module, size_t longest);
   LlvmEmitter(const LlvmEmitter&) = delete;
   LlvmEmitter& operator=(const LlvmEmitter&) = delete;
   virtual ~LlvmEmitter() = default;
@@ -21,6 +22,8 @@ class LlvmEmitter {
  protected:
   /// Emits the kernel's body at the builder's position, and leaves the builder after its end.
   void emit_body();
+  /// Once the function is complete, moves the pieces of a long kernel to functions of their own.
+  void outline_pieces();
 
   /// An instruction that neither holds a region nor ends one.
   virtual void emit(const ir::Inst& inst) = 0;
@@ -47,6 +50,15 @@ class LlvmEmitter {
     Join after;
   };
 
+  /// The blocks from `first` up to `after`, which nothing else enters or leaves.
+  struct Piece {
+    llvm::BasicBlock* first = nullptr;
+    llvm::BasicBlock* after = nullptr;
+  };
+
+  /// Emits instructions from `first` on as a piece, if enough of them can be one. Gives the next.
+  ir::InstList::const_iterator emit_piece(ir::InstList::const_iterator first);
+  void emit_statement(const ir::Inst& inst);
   Join make_join(const ir::Values& values, const char* name);
   void go_to(const Join& join, const ir::Values& operands);
   void enter(const Join& join);
@@ -56,6 +68,8 @@ class LlvmEmitter {
 
   std::map<ir::Label, LoopJoins> loops_;
   Join end_;
+  bool makes_pieces_;
+  std::vector<Piece> pieces_;
 };
 
 /// A scalar if `lanes` is 1, else a vector. A bool is an i1, and a float type that LLVM lacks is an
@@ -74,6 +88,10 @@ llvm::Constant* llvm_constant(llvm::LLVMContext& context, Scalar scalar, u64 bit
 /// operands, even where LLVM's own instructions would give poison.
 llvm::Value* emit_lanewise(llvm::IRBuilder<>& b, const ir::Function& kernel, const ir::Inst& inst,
                            llvm::ArrayRef<llvm::Value*> operands);
+
+/// Calls a math function, on scalars or on vectors.
+llvm::Value* emit_math_call(llvm::IRBuilder<>& b, const ir::Function& kernel, const ir::Inst& inst,
+                            llvm::ArrayRef<llvm::Value*> operands);
 
 /// Like `emit_lanewise` on one unit's values. The op may also be `splat`, `make_line` or `extract`.
 llvm::Value* emit_on_values(llvm::IRBuilder<>& b, const ir::Function& kernel, const ir::Inst& inst,

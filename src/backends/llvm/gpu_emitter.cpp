@@ -14,10 +14,13 @@ using llvm::Value;
 constexpr unsigned global_space = 1;
 constexpr unsigned shared_space = 3;
 
+/// In instructions. A call costs a GPU more than it does a CPU, so few kernels are cut.
+constexpr size_t longest_function = 30'000;
+
 }  // namespace
 
 GpuEmitter::GpuEmitter(const ir::Function& kernel, llvm::Module& module, const GpuTraits& traits)
-    : LlvmEmitter(kernel, module),
+    : LlvmEmitter(kernel, module, longest_function),
       module_(module),
       traits_(traits),
       words_(parameter_words(kernel)) {}
@@ -29,6 +32,7 @@ void GpuEmitter::run(Binary& binary) {
   b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "entry", entry_));
   emit_body();
   b_.CreateRetVoid();
+  outline_pieces();
 }
 
 void GpuEmitter::declare_entry(const Binary& binary) {
@@ -159,8 +163,8 @@ Value* GpuEmitter::compute(const Inst& inst) {
                ? shuffle(inst, operands[0])
                : b_.CreateZExt(vote(inst.op, operands[0]), carried_type(inst.result()));
   }
-  if (inst.op == Op::report) {
-    emit_when(b_, operands.back(), Odds::unlikely, [&] { report(inst, operands); });
+  if (inst.op == Op::report_at) {
+    emit_when(b_, operands.back(), Odds::unlikely, [&] { report(operands); });
     return nullptr;
   }
   if (inst.op == Op::fence) {
@@ -273,7 +277,7 @@ Value* GpuEmitter::atomic(const Inst& inst, Value* address, llvm::ArrayRef<Value
 }
 
 /// The load keeps all but the first few faulting units from queueing for the atomic.
-void GpuEmitter::report(const Inst& inst, llvm::ArrayRef<Value*> operands) {
+void GpuEmitter::report(llvm::ArrayRef<Value*> operands) {
   constexpr auto relaxed = llvm::AtomicOrdering::Monotonic;
   const auto device = b_.getContext().getOrInsertSyncScopeID(traits_.device_scope);
   const llvm::Align word(8);
@@ -284,8 +288,8 @@ void GpuEmitter::report(const Inst& inst, llvm::ArrayRef<Value*> operands) {
                                        word, relaxed, device);
     emit_when(b_, b_.CreateICmpULT(before, gate_ticket()), Odds::even, [&] {
       Value* record = launch_word(word_fault_record);
-      fill_fault_record(b_, record, b_.getInt64(inst.number()), operands[0], operands[1],
-                        operands[2], operands[3]);
+      fill_fault_record(b_, record, operands[4], operands[0], operands[1], operands[2],
+                        operands[3]);
       b_.CreateAlignedStore(launch_word(word_fault_tag), record, word)->setAtomic(relaxed, device);
     });
   });

@@ -51,7 +51,7 @@ class GpuEmitter : public LlvmEmitter {
   virtual llvm::Value* atomic(const ir::Inst& inst, llvm::Value* address,
                               llvm::ArrayRef<llvm::Value*> values);
   /// Fills the fault record if this unit is the first through the FaultGate.
-  virtual void report(const ir::Inst& inst, llvm::ArrayRef<llvm::Value*> operands);
+  void report(llvm::ArrayRef<llvm::Value*> operands);
 
   llvm::Value* launch_word(unsigned word) const { return entry_->getArg(word); }
   llvm::Value* gate_address() const { return entry_->getArg(entry_->arg_size() - 2); }

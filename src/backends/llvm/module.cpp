@@ -56,8 +56,9 @@ void collect_error(const llvm::DiagnosticInfo* diagnostic, void* errors) {
   }
 }
 
-/// In LLVM's instructions. A longer kernel goes without the passes whose time grows with the square
-/// of its length, and without those that keep values alive across all of it.
+/// In LLVM's instructions. A longer function, which could not be cut, goes without the passes whose
+/// time grows with the square of its length, and without those that keep values alive across all of
+/// it.
 constexpr unsigned long_kernel = 50'000;
 constexpr const char* passes_when_long =
     "early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce";
@@ -103,12 +104,17 @@ LlvmModule::LlvmModule(const std::string& name, const std::string& triple,
 
 LlvmModule::~LlvmModule() = default;
 
-void LlvmModule::finish(const char* passes, const BackendOptions& options) {
+void LlvmModule::finish(const char* passes, const BackendOptions& options,
+                        const std::function<void(llvm::Function&)>& own_pass) {
   llvm::raw_string_ostream problems(errors_);
   if (llvm::verifyModule(*module_, &problems)) {
     throw CompilerBug("a bug in Kiln: LLVM refuses the module: " + errors_ + text());
   }
-  if (const unsigned length = module_->getInstructionCount(); length > long_kernel) {
+  unsigned length = 0;
+  for (const llvm::Function& function : *module_) {
+    length = std::max(length, function.getInstructionCount());
+  }
+  if (length > long_kernel) {
     static GateWhenLong gate;
     context_->setOptPassGate(gate);
     passes = passes_when_long;
@@ -132,6 +138,9 @@ void LlvmModule::finish(const char* passes, const BackendOptions& options) {
       throw CompilerBug("a bug in Kiln: " + llvm::toString(std::move(error)));
     }
     manager.run(*module_, modules);
+    if (own_pass) {
+      std::ranges::for_each(*module_, own_pass);
+    }
   }
   if (options.show_llvm) {
     options.show_llvm(text());

@@ -8,6 +8,7 @@
 #include "backends/backend.hpp"
 
 namespace llvm {
+class Function;
 class LLVMContext;
 class Module;
 class TargetMachine;
@@ -25,8 +26,10 @@ class LlvmModule {
 
   llvm::Module& module() { return *module_; }
 
-  /// Verifies the module, runs `passes` on each function if optimising, and shows the result.
-  void finish(const char* passes, const BackendOptions& options);
+  /// Verifies the module, and shows it. If optimising, it first runs `passes` and then `own_pass`
+  /// on each function.
+  void finish(const char* passes, const BackendOptions& options,
+              const std::function<void(llvm::Function&)>& own_pass = {});
 
   /// Generating code changes the module. With `keep_module` it works on a copy.
   std::string assembly(bool keep_module);

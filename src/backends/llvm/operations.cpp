@@ -65,7 +65,7 @@ Value* extreme_by_selects(const Operation& o, bool least) {
   Value* chosen = b.CreateSelect(b.CreateFCmp(beats, o.x, o.y), o.x, o.y);
   chosen = b.CreateSelect(b.CreateFCmpUNO(o.y, o.y), o.x, chosen);
   if (const auto* known = llvm::dyn_cast<llvm::Constant>(o.y);
-      known != nullptr && known->isFiniteNonZeroFP()) {
+      known != nullptr && (known->isFiniteNonZeroFP() || (!least && known->isNullValue()))) {
     return chosen;
   }
   // Equal values differ at most in the sign of a zero.
@@ -219,6 +219,9 @@ Value* emit_lanewise(Builder& b, const ir::Function& kernel, const ir::Inst& ins
       break;
   }
   // clang-format on
+  if (ir::is_math_function(inst.op)) {
+    return emit_math_call(b, kernel, inst, operands);
+  }
   throw_not_lowered(inst);
 }
 

@@ -164,31 +164,6 @@ class PtxEmitter : public GpuEmitter {
                          {address, values[0]});
   }
 
-  /// One piece of inline PTX takes LLVM far less time to compile than separate instructions and
-  /// branches.
-  void report(const ir::Inst& inst, llvm::ArrayRef<Value*> operands) override {
-    static const std::string text = format(
-        "{{ .reg .pred first; .reg .b64 seen; ld.relaxed.gpu.global.u64 seen, [$1]; "
-        "setp.lt.u64 first, seen, $2; @first atom.relaxed.gpu.global.max.u64 seen, [$1], $2; "
-        "setp.lt.u64 first, seen, $2; @first st.relaxed.gpu.global.b64 [$0], $3; "
-        "@first st.global.b64 [$0+{}], $4; @first st.global.b64 [$0+{}], $5; "
-        "@first st.global.b64 [$0+{}], $6; @first st.global.b64 [$0+{}], $7; "
-        "@first st.global.b64 [$0+{}], $8; }}",
-        offsetof(FaultRecord, site), offsetof(FaultRecord, index), offsetof(FaultRecord, size),
-        offsetof(FaultRecord, cube), offsetof(FaultRecord, unit));
-    std::vector<Value*> inputs = {launch_word(word_fault_record), gate_address(), gate_ticket(),
-                                  launch_word(word_fault_tag), b_.getInt64(inst.number())};
-    inputs.insert(inputs.end(), operands.begin(), operands.begin() + 4);
-    std::vector<llvm::Type*> types(inputs.size(), b_.getInt64Ty());
-    types[0] = types[1] = inputs[0]->getType();
-    auto* signature = llvm::FunctionType::get(b_.getVoidTy(), types, false);
-    llvm::CallInst* call = b_.CreateCall(
-        signature, llvm::InlineAsm::get(signature, text, "l,l,l,l,l,l,l,l,l", true), inputs);
-    call->setOnlyAccessesInaccessibleMemory();
-    call->setDoesNotThrow();
-    call->addFnAttr(llvm::Attribute::WillReturn);
-  }
-
   static const char* register_class(Scalar type) {
     return type == Scalar::boolean ? "b"
            : type == Scalar::f32   ? "f"
@@ -286,6 +261,7 @@ std::string version_for(const ir::Function& kernel, const Target& target) {
 
 ir::NativeSupport ptx_support(const Target& target) {
   ir::NativeSupport native = {.approximations = true,
+                              .math_calls = true,
                               .conversions = {Scalar::f16},
                               .matrix_units = ptx::matrix_units(target)};
   if (target.generation >= 80) {
@@ -311,6 +287,7 @@ Binary compile_for_ptx(ir::Function& kernel, const Target& target, const Backend
   log.run("loop_over_buffer_grid", kernel, ir::loop_over_buffer_grid);
   log.run("spell_async_in_ptx", kernel, ptx::spell_async_in_ptx, target, repeats);
   ir::lower_types(kernel, native, log);
+  finish_checks(kernel, target, options, log);
   if (options.optimize) {
     ir::polish(kernel, target, native, log);
     log.run("count_down_trips", kernel, ptx::count_down_trips);

@@ -68,8 +68,8 @@ Words Emitter::compute(const Inst& inst) {
   if (ir::has_effect(inst.op, ir::collective)) {
     return collective(inst);
   }
-  if (inst.op == Op::report || inst.op == Op::fence) {
-    inst.op == Op::report ? report(inst) : fence(inst);
+  if (inst.op == Op::report_at || inst.op == Op::fence) {
+    inst.op == Op::report_at ? report(inst) : fence(inst);
     return {};
   }
   if (inst.op == Op::array) {

@@ -208,7 +208,8 @@ void Emitter::report(const Inst& inst) {
   };
   const auto fill_in = [&] {
     put(offsetof(FaultRecord, tag), Scalar::u64, launch_word(word_fault_tag));
-    put(offsetof(FaultRecord, site), Scalar::u32, m_.word(u32(inst.number())));
+    put(offsetof(FaultRecord, site), Scalar::u32,
+        m_.op(S::OpUConvert, m_.type(Scalar::u32), {scalar(inst.operands[4])}));
     put(offsetof(FaultRecord, index), Scalar::i64, scalar(inst.operands[0]));
     put(offsetof(FaultRecord, size), Scalar::i64, scalar(inst.operands[1]));
     put(offsetof(FaultRecord, cube), Scalar::i64, scalar(inst.operands[2]));

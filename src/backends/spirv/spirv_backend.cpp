@@ -31,7 +31,9 @@ bool may_diverge_at_barriers(ir::Function& kernel, const Target& target) {
 }
 
 /// A driver may crash on an invalid module, so every one that the tools can read is validated.
-void validate_and_show(const spirv::Words& words, const Target& target,
+/// The validator's time grows with the square of the length, so a very long one is only if
+/// `insists`.
+void validate_and_show(const spirv::Words& words, const Target& target, bool insists,
                        const BackendOptions& options) {
   spvtools::SpirvTools tools(SPV_ENV_VULKAN_1_3);
   std::string problems;
@@ -43,7 +45,8 @@ void validate_and_show(const spirv::Words& words, const Target& target,
                       SPV_BINARY_TO_TEXT_OPTION_FRIENDLY_NAMES | SPV_BINARY_TO_TEXT_OPTION_INDENT);
     return listing;
   };
-  if (!tools.Validate(words)) {
+  constexpr size_t most_words = 200'000;
+  if ((insists || words.size() <= most_words) && !tools.Validate(words)) {
     const std::string listing = text();
     throw CompilerBug("a bug in Kiln: its SPIR-V is invalid: " + problems + "\n" + listing);
   }
@@ -80,6 +83,7 @@ Binary compile_for_spirv(ir::Function& kernel, const Target& target, const Backe
   ir::lower_operations(kernel, target, native, log);
   log.run("loop_over_buffer_grid", kernel, ir::loop_over_buffer_grid);
   ir::lower_types(kernel, native, log);
+  finish_checks(kernel, target, options, log);
   // Of the known drivers, only lavapipe runs code that no lane reaches.
   const bool runs_skipped_code = !target.has(Feature::skipped_code);
   if (runs_skipped_code) {
@@ -106,7 +110,7 @@ Binary compile_for_spirv(ir::Function& kernel, const Target& target, const Backe
   spirv::Words words = emitter.run(binary);
   if (std::ranges::count(kernel.body.insts, ir::Op::matrix, &ir::Inst::op) == 0 ||
       tools_know_matrices()) {
-    validate_and_show(words, target, options);
+    validate_and_show(words, target, log.verifies_each_pass, options);
   } else if (options.show_assembly) {
     options.show_assembly("; This build's SPIRV-Tools cannot read cooperative matrices.\n");
   }

@@ -209,7 +209,8 @@ Interval Ranges::compute(const Inst& inst) const {
   }
   const Interval a = of(operands[0]);
   if (inst.op == Op::plane_any || inst.op == Op::plane_all || inst.op == Op::cast ||
-      inst.op == Op::bit_cast || inst.op == Op::splat || inst.op == Op::extract) {
+      inst.op == Op::bit_cast || inst.op == Op::splat || inst.op == Op::extract ||
+      inst.op == Op::in_lane) {
     // These keep their operand's range. A vote does too, since it counts only the lanes that reach
     // it.
     return a.within(whole) ? a : whole;

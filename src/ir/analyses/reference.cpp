@@ -71,6 +71,12 @@ u64 array_bytes(const Function& function, const Inst& array) {
   return array.as<Allocation>().length * size_of(function.type(array.result()).element());
 }
 
+bool has_small_index(const Function& function, const Inst& access) {
+  const Value root = access.operands[0];
+  return function.param(root) == nullptr ||
+         (function.small && access.pitch() >= size_of(function.type(root).element()));
+}
+
 BoxMove::BoxMove(const Inst& inst)
     : box(inst.as<BoxTransfer>().box), is_for_cluster(inst.as<BoxTransfer>().is_for_cluster) {
   const Values& all = inst.operands;

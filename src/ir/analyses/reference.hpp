@@ -30,6 +30,9 @@ inline Type accessed_type(const Function& function, const Inst& access) {
   return function.type(access.results.empty() ? access.operands[2] : access.result());
 }
 
+/// Whether the index of a lowered access is below 2^31 wherever it is in range.
+bool has_small_index(const Function& function, const Inst& access);
+
 /// The operands of a `load_box` or a `store_box`, by name.
 ///
 /// A load has `shared, at, tensor, barriers, barrier`, and a store `tensor, shared, at`. The

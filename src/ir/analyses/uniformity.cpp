@@ -134,8 +134,11 @@ Variation Uniformity::compute(const Inst& inst) const {
   if (inst.op == Op::unit_pos || inst.op == Op::lane_pos) {
     return {Scope::unit, 1, false, inst.op == Op::unit_pos ? plane_zeros : u8(64)};
   }
-  if (inst.op == Op::cube_pos || inst.op == Op::cube_any) {
+  if (inst.op == Op::cube_pos || inst.op == Op::strip_cubes || inst.op == Op::cube_any) {
     return Variation::uniform(Scope::cube);
+  }
+  if (inst.op == Op::in_lane || (is_access(inst.op) && inst.as<MemoryAccess>().once)) {
+    return Variation::uniform(Scope::plane);
   }
   if (inst.op == Op::plane_shuffle && !of(inst.operands[0]).is_uniform()) {
     // A shuffle from a lane that does not exist gives each unit its own value.

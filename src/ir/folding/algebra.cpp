@@ -277,6 +277,8 @@ constexpr Rule rules[] = {
     {Op::make_line, join_lanes},
     {Op::extract, [](const Match& m) { return m.inside(m.x, Op::splat); }},
     {Op::extract, lane_of_made_line},
+    {Op::in_lane, [](const Match& m) { return when(m.f.is_constant(m.x), m.x); }},
+    {Op::in_lane, [](const Match& m) { return when(m.f.defined_by(m.x, Op::lane_pos) != nullptr, m.y); }},
     {Op::length, length},
     {Op::reinterpret, [](const Match& m) { return when(m.f.type(m.x) == m.type, m.x); }},
     {Op::load, [](const Match& m) { return m.is(m.z, 0) ? m.zero() : Value{}; }},

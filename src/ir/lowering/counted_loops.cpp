@@ -10,6 +10,8 @@ struct CountedLoop {
   Inst* inst;
   Interval steps;
   bool may_wrap;
+  /// What the start can be.
+  Interval starts;
 };
 
 Value rises(Builder& b, Value step, Interval steps) {
@@ -77,6 +79,49 @@ void expand(Function& kernel, const CountedLoop& counted) {
   old.erase();
 }
 
+/// Makes a loop that might wrap count in 64 bits that do not, where there is a way.
+void count_without_wrapping(Function& kernel, CountedLoop& counted) {
+  Inst& loop = *counted.inst;
+  const Type type = kernel.type(loop.index());
+  const bool is_narrow =
+      bit_width(type.scalar) < 64 && counted.steps.within({-(Wide{1} << 62), Wide{1} << 62});
+  const Wide least = std::min<Wide>(counted.starts.low, 0);
+  if (!is_narrow && !(type == Scalar::i64 && counted.steps.low >= 0 &&
+                      counted.steps.high - least <= highest(Scalar::i64))) {
+    return;
+  }
+  Builder before(kernel, loop);
+  const Scalar wide = is_narrow ? Scalar::i64 : Scalar::u64;
+  const Value base = is_narrow ? loop.start() : before.index(least);
+  const auto from_base = [&](Value bound) {
+    return before.make(Op::sub, {before.cast(bound, wide), before.cast(base, wide)});
+  };
+  const Value end = from_base(is_narrow ? loop.end() : before.make(Op::max, {loop.end(), base}));
+  loop.operands.set(Inst::start_operand, is_narrow ? before.index(0) : from_base(loop.start()));
+  loop.operands.set(Inst::end_operand, end);
+  kernel.retype(loop.index(), wide);
+  Builder top = before.before(loop.body().insts.front());
+  const Inst& distance = top.add(Op::cast, {loop.index()}, {type});
+  kernel.replace_uses(loop.index(), top.make(Op::add, {base, distance.result()}),
+                      [&](const Inst& user) { return &user != &distance; });
+  counted.may_wrap = false;
+}
+
+std::vector<CountedLoop> find_loops(Function& kernel, const Target& target,
+                                    const std::function<bool(const Inst&)>& is_wanted) {
+  const auto expands = [&](const Inst& inst) { return inst.op == Op::for_ && is_wanted(inst); };
+  std::vector<CountedLoop> loops;
+  if (contains(kernel.body, expands)) {
+    const Ranges visited(kernel, target.plane_dim, [&](Inst& inst, const Ranges& here) {
+      if (expands(inst)) {
+        const bool may_wrap = !here.stepped_range(inst).fits(kernel.type(inst.index()).scalar);
+        loops.push_back({&inst, here.of(inst.step()), may_wrap, here.of(inst.start())});
+      }
+    });
+  }
+  return loops;
+}
+
 }  // namespace
 
 Value is_before_end(Builder& builder, const Inst& loop, Value index) {
@@ -85,19 +130,21 @@ Value is_before_end(Builder& builder, const Inst& loop, Value index) {
 }
 
 void expand_counted_loops(Function& kernel, const Target& target) {
-  if (!contains(kernel.body, [](const Inst& inst) { return inst.op == Op::for_; })) {
-    return;
-  }
-  std::vector<CountedLoop> loops;
-  const Ranges visited(kernel, target.plane_dim, [&](Inst& inst, const Ranges& here) {
-    if (inst.op == Op::for_) {
-      const Scalar type = kernel.type(inst.index()).scalar;
-      loops.push_back({&inst, here.of(inst.step()), !here.stepped_range(inst).fits(type)});
-    }
-  });
-  for (const CountedLoop& loop : loops) {
+  for (const CountedLoop& loop : find_loops(kernel, target, [](const Inst&) { return true; })) {
     expand(kernel, loop);
   }
+}
+
+bool expand_for_lockstep(Function& kernel, const Target& target,
+                         const std::function<bool(const Inst&)>& is_wanted) {
+  std::vector<CountedLoop> loops = find_loops(kernel, target, is_wanted);
+  for (CountedLoop& loop : loops) {
+    if (loop.may_wrap) {
+      count_without_wrapping(kernel, loop);
+    }
+    expand(kernel, loop);
+  }
+  return !loops.empty();
 }
 
 }  // namespace kiln::ir

@@ -14,4 +14,11 @@ Value is_before_end(Builder& builder, const Inst& loop, Value index);
 /// prove that it cannot wrap.
 void expand_counted_loops(Function& kernel, const Target& target);
 
+/// Like `expand_counted_loops`, for those that `is_wanted` accepts. Gives whether there were any.
+///
+/// A saturating index would lose its stride from lane to lane. So here a loop that might wrap
+/// counts its distance from the start, in a type that holds it.
+bool expand_for_lockstep(Function& kernel, const Target& target,
+                         const std::function<bool(const Inst&)>& is_wanted);
+
 }  // namespace kiln::ir

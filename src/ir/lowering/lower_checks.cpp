@@ -17,6 +17,9 @@ void add_report(Builder& builder, FaultKind kind, std::string subject, Value ind
 }
 
 void lower_checks(Function& kernel) {
+  // For a check's result, the mask that the first check of its access was given. A unit that fails
+  // one check has its fault already, so the next need not know, and equal reports can be merged.
+  ValueMap<Value> unchecked;
   rewrite(kernel, [&](Builder& builder, const Inst& inst) -> Edit {
     if (inst.op == Op::fail) {
       add_report(builder, FaultKind::assertion, kernel.text_of(inst), builder.index(0),
@@ -33,9 +36,15 @@ void lower_checks(Function& kernel) {
     const Value inside =
         builder.make(kind == FaultKind::slice ? Op::le : Op::lt,
                      {builder.cast(index, Scalar::u64), builder.cast(size, Scalar::u64)});
+    const Value reached = renamed_or_same(unchecked, inst.mask());
     add_report(builder, kind, describe_checked(kernel, inst), index, size,
-               builder.both(inst.mask(), builder.negate(inside)));
-    return builder.both(inst.mask(), inside);
+               builder.both(reached, builder.negate(inside)));
+    const size_t known_values = kernel.value_count();
+    const Value passed = builder.both(inst.mask(), inside);
+    if (passed == inside || passed.id >= known_values) {
+      unchecked[passed] = kernel.is_constant(passed) ? Value() : reached;
+    }
+    return passed;
   });
 }
 

@@ -46,6 +46,14 @@ void lower_prints(Function& kernel);
 /// Turns each `check` and `fail` into a `report`, and lists its site in the kernel.
 void lower_checks(Function& kernel);
 
+/// A `report_at` has a site that is known only at run time, in this many low bits of its fifth
+/// operand. The higher bits may put faults in order.
+inline constexpr unsigned site_bits = 24;
+
+/// For a GPU: each unit keeps its first fault in registers, and has one `report_at` as it ends. A
+/// check then needs no branch, which would keep a loop from being unrolled.
+void defer_reports(Function& kernel);
+
 /// Makes every access name a root, with a pitch. Slices and reinterpretations become arithmetic.
 void lower_references(Function& kernel);
 

@@ -20,6 +20,8 @@ struct NativeSupport {
   /// The emitter has `approximate`.
   bool approximations = false;
   bool prefetches = false;
+  /// The emitter can call a math function, so a kernel need not hold a copy for each use.
+  bool math_calls = false;
   /// The emitter can mark an operation on flex32 as relaxed precision.
   bool relaxed_f32 = false;
   /// The narrow floats that the emitter converts an f32 to.

@@ -1,7 +1,10 @@
 #include "ir/math/math.hpp"
 
+#include <set>
+
 #include "ir/math/fast.hpp"
 #include "ir/math/formulas.hpp"
+#include "ir/passes/passes.hpp"
 #include "ir/rewrite.hpp"
 
 namespace kiln::ir {
@@ -76,6 +79,10 @@ constexpr Formulas table[] = {
 };
 // clang-format on
 
+Scalar computed_type(const Function& kernel, const Inst& inst) {
+  return kernel.type(inst.result()).scalar == Scalar::f64 ? Scalar::f64 : Scalar::f32;
+}
+
 /// The formula that replaces an instruction, or null if it stays.
 Formula formula_for(const Function& kernel, const Inst& inst, MathMode mode) {
   const auto* row = std::ranges::find(table, inst.op, &Formulas::op);
@@ -94,9 +101,54 @@ Formula formula_for(const Function& kernel, const Inst& inst, MathMode mode) {
   return shorter != nullptr ? shorter : row->exact;
 }
 
+/// The functions that are so long, and so often used, that one copy had better be called.
+std::set<std::pair<Op, Scalar>> functions_to_call(const Function& kernel, const Target& target) {
+  // In instructions.
+  constexpr size_t least_length = 100;
+  constexpr size_t most_inlined = 2000;
+  constexpr size_t least_uses = 5;
+  std::map<std::pair<Op, Scalar>, size_t> uses;
+  walk(kernel.body, [&](const Inst& inst) {
+    if (is_math_function(inst.op)) {
+      ++uses[{inst.op, computed_type(kernel, inst)}];
+    }
+  });
+  std::set<std::pair<Op, Scalar>> called;
+  for (const auto& [function, count] : uses) {
+    const size_t length =
+        count < least_uses
+            ? 0
+            : instruction_count(math_function(function.first, function.second, target).body);
+    if (length >= least_length && length * count > most_inlined) {
+      called.insert(function);
+    }
+  }
+  return called;
+}
+
 }  // namespace
 
-void expand_math(Function& kernel, const Target& target, MathMode mode) {
+Function math_function(Op op, Scalar type, const Target& target) {
+  Function function;
+  Values operands(info(op).signature.find('>'));
+  for (Value& operand : operands) {
+    operand = function.params.emplace_back(function.add_parameter_value(type)).value;
+  }
+  const Value result =
+      function.params.emplace_back(function.add_parameter_value(Type(type).in(Space::global)))
+          .value;
+  Builder b(function, function.body, function.body.insts.end());
+  b.add(Op::store, {result, b.index(0), b.make(op, operands), b.boolean(true)});
+  b.finish(Op::exit);
+  expand_math(function, target, MathMode::exact, false);
+  simplify(function);
+  reuse_common_subexpressions(function);
+  return function;
+}
+
+void expand_math(Function& kernel, const Target& target, MathMode mode, bool may_call) {
+  const auto called =
+      may_call ? functions_to_call(kernel, target) : std::set<std::pair<Op, Scalar>>();
   const Promises promises = {.fused_fma = target.has(Feature::fused_fma),
                              .exact_division = target.has(Feature::exact_division)};
   rewrite(kernel, [&](Builder& builder, Inst& inst) -> Edit {
@@ -105,9 +157,17 @@ void expand_math(Function& kernel, const Target& target, MathMode mode) {
       return {};
     }
     const Scalar type = kernel.type(inst.result()).scalar;
-    const Scalar computed = type == Scalar::f64 ? Scalar::f64 : Scalar::f32;
+    const Scalar computed = computed_type(kernel, inst);
     const Expr x = Expr(builder, inst.operands[0], promises).cast(computed);
     const Expr y = inst.operands.size() > 1 ? x.wrap(inst.operands[1]).cast(computed) : x;
+    const auto is_constant = [&](Value value) { return kernel.is_constant(value); };
+    if (called.contains({inst.op, computed}) &&
+        formula == formula_for(kernel, inst, MathMode::exact) &&
+        !std::ranges::all_of(inst.operands, is_constant)) {
+      Values operands = {x.value(), y.value()};
+      operands.resize(inst.operands.size());
+      return builder.cast(builder.make(inst.op, operands), type);
+    }
     const bool only_computes = builder.region().is_continuing();
     const Branching branching = only_computes ? Branching::forbidden : Branching::allowed;
     return formula({x, y, branching}).cast(type).value();

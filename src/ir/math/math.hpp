@@ -19,6 +19,14 @@ enum class MathMode : u8 {
 /// `exact_division` gives the same bits, with contraction or without. Other targets get longer
 /// steps where those rules matter. An op on constants becomes a constant. The only branch is the
 /// one that `sin`, `cos` and `tan` take for a huge angle. docs/math.md has the errors.
-void expand_math(Function& kernel, const Target& target, MathMode mode = MathMode::exact);
+///
+/// With `may_call`, a long function that is used many times stays an op on f32 or f64, for the
+/// emitter to call.
+void expand_math(Function& kernel, const Target& target, MathMode mode = MathMode::exact,
+                 bool may_call = false);
+
+/// The exact formula of one op on f32 or f64. Its first parameters are the operands, and it stores
+/// the result through the last. It has only pure instructions and `if`s besides.
+Function math_function(Op op, Scalar type, const Target& target);
 
 }  // namespace kiln::ir

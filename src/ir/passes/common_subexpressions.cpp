@@ -35,6 +35,10 @@ class Reuser {
   void visit(Region& region) {
     const size_t known_outside = log_.size();
     for (auto inst = region.insts.begin(); inst != region.insts.end();) {
+      if (inst->op == Op::report && repeats_report(*inst)) {
+        inst = region.insts.erase(inst);
+        continue;
+      }
       if (const Value earlier = find_or_remember(*inst)) {
         function_.replace_uses(inst->result(), earlier);
         inst = region.insts.erase(inst);
@@ -51,6 +55,11 @@ class Reuser {
   }
 
  private:
+  /// A unit's first fault is the one that counts, and this can only follow the earlier one's.
+  bool repeats_report(const Inst& report) {
+    return bool(remember({Op::report, {}, {}, {report.mask()}}, report.mask()));
+  }
+
   Value find_or_remember(const Inst& inst) {
     if (!is_pure(inst.op) && inst.op != Op::check && inst.op != Op::load) {
       return {};

@@ -41,6 +41,17 @@ std::optional<Scalar> narrow_type_for(const Function& kernel, const Inst& inst,
       (is_one_of({Op::shl, Op::shr}) && b.within({0, 31}))) {
     return narrow_type_for(a.joined(b).joined(result));
   }
+  // Sign extension keeps the order of unsigned numbers, as in the check of an i32 index.
+  const auto is_extended = [&](Value value) {
+    const Inst* cast = kernel.defined_by(value, Op::cast);
+    return here.of(value).fits(Scalar::i32) ||
+           (cast != nullptr && is_integer(kernel.type(cast->operands[0]).scalar) &&
+            here.of(cast->operands[0]).fits(Scalar::i32));
+  };
+  if (is_comparison(inst.op) && kernel.type(inst.operands[0]).scalar == Scalar::u64 &&
+      std::ranges::all_of(inst.operands, is_extended)) {
+    return Scalar::u32;
+  }
   const bool to_float = inst.op == Op::cast && is_float(kernel.type(inst.result()).scalar);
   return is_comparison(inst.op) || to_float ? narrow_type_for(a.joined(b)) : std::nullopt;
 }

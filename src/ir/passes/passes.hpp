@@ -21,8 +21,8 @@ void simplify(Function& kernel);
 /// Replaces a short `if` whose arms are pure with selects. This is what flattens `&&` and `||`.
 void flatten_branches(Function& kernel);
 
-/// Reuses an earlier pure instruction or check, and an earlier load or stored value where nothing
-/// can have changed the memory since.
+/// Reuses an earlier pure instruction, check or report, and an earlier load or stored value where
+/// nothing can have changed the memory since.
 void reuse_common_subexpressions(Function& kernel);
 
 /// Moves loop-invariant instructions out of their loops.

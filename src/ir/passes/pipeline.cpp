@@ -81,7 +81,8 @@ void lower_operations(Function& kernel, const Target& target, const NativeSuppor
   log.run("expand_math", kernel, expand_math, target,
           !kernel.fast_math       ? MathMode::exact
           : native.approximations ? MathMode::fast_on_gpu
-                                  : MathMode::fast);
+                                  : MathMode::fast,
+          native.math_calls);
   log.run("drop_hints", kernel, drop_hints, native);
   log.run("lower_async", kernel, lower_async, target, native);
   log.run("lower_fragments", kernel, lower_fragments, target, native);

@@ -1,4 +1,5 @@
 #include <unordered_set>
+#include <utility>
 
 #include "ir/analyses/control.hpp"
 #include "ir/analyses/reference.hpp"
@@ -33,9 +34,21 @@ class Liveness {
   }
 
   bool is_live(Value value) const { return live_values_.at(value); }
-  bool is_live(const Inst& inst) const { return is_terminator(inst.op) || live_.contains(&inst); }
+  bool is_live(const Inst& inst) const {
+    return is_terminator(inst.op) ||
+           (has_key(inst) ? live_by_result_.at(inst.result()) : live_.contains(&inst));
+  }
 
  private:
+  /// Most instructions are known by their result, which is quicker than hashing their address.
+  static bool has_key(const Inst& inst) { return inst.regions.empty() && !inst.results.empty(); }
+
+  /// Gives whether that is news.
+  bool set_live(const Inst& inst) {
+    return has_key(inst) ? !std::exchange(live_by_result_[inst.result()], true)
+                         : live_.insert(&inst).second;
+  }
+
   bool matters(const Inst& inst) const {
     // An atomic load may acquire, by its own order or a fence's, even if its value is not used.
     if (has_effect(inst.op, atomic) && (!is_access(inst.op) || inst.op == Op::atomic_load)) {
@@ -61,7 +74,7 @@ class Liveness {
   }
 
   void mark(const Inst* inst) {
-    for (; inst != nullptr && live_.insert(inst).second; inst = inst->parent()) {
+    for (; inst != nullptr && set_live(*inst); inst = inst->parent()) {
       // What a loop or a terminator passes on lives only if what receives it does.
       if (inst->op == Op::for_) {
         for (const Value needed : {inst->start(), inst->end(), inst->step(), inst->index()}) {
@@ -86,6 +99,7 @@ class Liveness {
   std::set<Value> read_roots_;
   ValueMap<Values> sources_;
   std::unordered_set<const Inst*> live_;
+  ValueMap<bool> live_by_result_;
   ValueMap<bool> live_values_;
   Values pending_;
 };

@@ -13,6 +13,7 @@ constexpr std::string_view local_names[] = {"pooled", "restricted"};
 constexpr std::string_view check_names[] = {"read", "write", "update", "slice"};
 constexpr std::string_view approximation_names[] = {"reciprocal", "sqrt", "rsqrt", "exp2",
                                                     "log2",       "sin",  "cos"};
+constexpr std::string_view fallback_names[] = {"none", "common", "rare"};
 constexpr std::string_view role_names[] = {"left", "right", "accumulator"};
 constexpr std::string_view major_names[] = {"rows", "columns"};
 
@@ -35,6 +36,10 @@ struct Writer {
   std::string operator()(TextId) const { return " " + in_quotes(function.text_of(inst)); }
   std::string operator()(Label label) const { return format(" ^{}", number_of(label)); }
 
+  std::string operator()(Fallback fallback) const {
+    return fallback == Fallback::none ? "" : " fallback" + word(fallback_names, fallback);
+  }
+
   std::string operator()(const Allocation& array) const {
     return format(" {}{}", array.length, array.offset ? format(" at {}", *array.offset) : "");
   }
@@ -46,7 +51,8 @@ struct Writer {
   std::string operator()(MemoryAccess access) const {
     const std::string ordering = word(scope_names, access.scope) + word(order_names, access.order);
     return (has_effect(inst.op, atomic) ? ordering : "") +
-           (access.pitch != 0 ? format(" pitch {}", access.pitch) : "");
+           (access.pitch != 0 ? format(" pitch {}", access.pitch) : "") +
+           (access.once ? " once" : "");
   }
 
   std::string operator()(const BoxTransfer& transfer) const {
@@ -97,6 +103,10 @@ struct Reader {
     kind = Approximation(in.one_of(approximation_names));
   }
 
+  void operator()(Fallback& fallback) const {
+    fallback = in.accept_word("fallback") ? Fallback(in.one_of(fallback_names)) : Fallback::none;
+  }
+
   void operator()(Label& label) const {
     in.expect('^');
     label = label_of(in.word("a loop's label"));
@@ -112,6 +122,7 @@ struct Reader {
       access.order = Order(in.one_of(order_names));
     }
     access.pitch = number_after("pitch").value_or(0);
+    access.once = in.accept_word("once");
   }
 
   void operator()(BoxTransfer& transfer) const {

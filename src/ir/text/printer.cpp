@@ -11,8 +11,9 @@ class Printer {
 
   std::string run() {
     u64 version = 1;
-    walk(function_.body,
-         [&](const Inst& inst) { version = std::max(version, first_version(inst.op)); });
+    walk(function_.body, [&](const Inst& inst) {
+      version = std::max(version, inst.fallback() != Fallback::none ? 2 : first_version(inst.op));
+    });
     text_ = format("kir {}\nkernel {}(", version, in_quotes(function_.name));
     for (size_t i = 0; i < function_.params.size(); ++i) {
       text_ += i == 0 ? "" : ", ";

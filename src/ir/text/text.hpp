@@ -12,7 +12,9 @@ inline constexpr u64 text_version = 2;
 
 /// The version of the text form that first had an op.
 inline u64 first_version(Op op) {
-  return op == Op::for_ ? 2 : 1;
+  constexpr std::array second = {Op::for_,      Op::in_lane,     Op::strip_cubes,
+                                 Op::report_at, Op::start_phase, Op::start_walk};
+  return std::ranges::count(second, op) != 0 ? 2 : 1;
 }
 
 enum class SourceLines : bool { omit, keep };

@@ -97,8 +97,8 @@ Binary compile(ir::Function function, const Target& target, const CompileOptions
   show_ir(Stage::ir, {});
   ir::optimize(function, target, options.optimize, log);
   show_ir(Stage::opt, {});
-  const BackendOptions backend{options.optimize, text_shower(Stage::llvm),
-                               text_shower(Stage::assembly)};
+  const BackendOptions backend{options.optimize, text_shower(Stage::remarks),
+                               text_shower(Stage::llvm), text_shower(Stage::assembly)};
   Binary binary = backend_for(target.backend)(function, target, backend, log);
 
   const std::chrono::duration<double, std::milli> spent = std::chrono::steady_clock::now() - start;

@@ -18,6 +18,8 @@ enum class Stage : u8 {
   pass,
   /// The optimised IR, before it is lowered for the target.
   opt,
+  /// By source line, what stayed slow in the lowered kernel, and why.
+  remarks,
   /// LLVM's IR, as its code generator gets it.
   llvm,
   /// PTX, SPIR-V as text, or a processor's assembly.

@@ -20,6 +20,8 @@ std::string file_name(Stage stage, std::string_view pass, unsigned pass_number, 
       return format("pass-{:02}-{}.kir", pass_number, pass);
     case Stage::opt:
       return "optimized.kir";
+    case Stage::remarks:
+      return "remarks.txt";
     case Stage::llvm:
       return "kernel.ll";
     case Stage::assembly:
@@ -38,7 +40,8 @@ void show_in_folder(CompileOptions& options, const std::string& folder,
   const std::filesystem::path own =
       std::filesystem::path(folder) /
       format("{}.{}.{:08x}", plain_name(function.name), target.name, variant);
-  options.stages = {Stage::ir, Stage::pass, Stage::opt, Stage::llvm, Stage::assembly};
+  options.stages = {Stage::ir,      Stage::pass, Stage::opt,
+                    Stage::remarks, Stage::llvm, Stage::assembly};
   options.show = [own, backend = target.backend, passes = 0U](Stage stage, std::string_view pass,
                                                               const std::string& text) mutable {
     passes += stage == Stage::pass ? 1 : 0;

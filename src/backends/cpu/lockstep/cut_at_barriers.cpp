@@ -8,6 +8,7 @@
 #include "backends/cpu/lockstep/lockstep.hpp"
 #include "backends/cpu/lockstep/plane_loops.hpp"
 #include "ir/analyses/control.hpp"
+#include "ir/lowering/counted_loops.hpp"
 #include "ir/rewrite.hpp"
 
 namespace kiln::cpu {
@@ -18,6 +19,14 @@ using namespace ir;
 bool needs_cube(const Inst& inst) {
   return contains(
       inst, [](const Inst& each) { return each.op == Op::barrier || each.op == Op::cube_any; });
+}
+
+bool is_cut(const Function& kernel) {
+  return std::ranges::any_of(kernel.body.insts, needs_cube);
+}
+
+bool stays_at_cube_level(const Inst& inst, bool is_kernel_cut) {
+  return !inst.regions.empty() && (needs_cube(inst) || (is_kernel_cut && jumps_out(inst)));
 }
 
 /// Leaves one `unit_pos`, at the top.
@@ -35,37 +44,21 @@ class Cutter {
  public:
   Cutter(Function& kernel, const Target& target)
       : kernel_(kernel),
-        plane_dim_(target.plane_dim),
         lanes_(kernel, target.plane_dim),
         loops_(kernel, target, lanes_),
-        is_cut_(std::ranges::any_of(kernel.body.insts, needs_cube)) {}
+        is_cut_(is_cut(kernel)) {}
 
   void run() {
     InstList old;
     old.splice(old.end(), kernel_.body.insts);
     Builder cube(kernel_, kernel_.body, kernel_.body.insts.end(), kernel_.location);
-    for (auto next = old.begin(); has_effect(next->op, declares);) {
-      const auto array = next++;
-      const Type type = kernel_.type(array->result());
-      if (type.space == Space::local) {
-        // Without a cut each plane is done before the next starts, so all planes share one copy.
-        const u64 copies = u64{plane_dim_} * (is_cut_ ? loops_.plane_count() : 1);
-        local_arrays_[array->result()] = {
-            loops_.add_scratch(cube, type, array->as<Allocation>().length * copies),
-            array->as<Allocation>().length};
-      } else {
-        cube.take(old, array);
-      }
+    while (has_effect(old.front().op, declares)) {
+      cube.take(old, old.begin());
     }
     emit(cube, old, {});
   }
 
  private:
-  struct LocalArray {
-    Value scratch;
-    u64 length = 0;
-  };
-
   struct CubeLoop {
     Inst* old = nullptr;
     Label label{};
@@ -74,9 +67,6 @@ class Cutter {
   void emit(Builder cube, InstList& insts, const Values& yielded) {
     for (auto next = insts.begin(); next != insts.end();) {
       const auto inst = next++;
-      if (has_effect(inst->op, declares)) {
-        continue;
-      }
       cube.location = inst->location;
       if (inst->op == Op::barrier) {
         // The open loop is closed later, so that stores to scratch memory can still go into it. No
@@ -86,7 +76,7 @@ class Cutter {
         emit_vote(cube, *inst);
       } else if (is_terminator(inst->op)) {
         emit_terminator(cube, *inst, yielded);
-      } else if (!inst->regions.empty() && (needs_cube(*inst) || (is_cut_ && jumps_out(*inst)))) {
+      } else if (stays_at_cube_level(*inst, is_cut_)) {
         emit_construct(cube, *inst);
       } else {
         place(cube, insts, inst);
@@ -135,25 +125,7 @@ class Cutter {
         each.attribute = loops_.label();
       }
     });
-    Builder inside = loops_.inside(cube);
-    inside.take(from, inst);
-    relocate_local_accesses(inside.before(inside.region(), inst), *inst);
-  }
-
-  /// Moves accesses to local arrays into scratch memory. The lanes of one element lie side by side
-  /// there, so a uniform index is one vector access.
-  void relocate_local_accesses(Builder b, Inst& inst) {
-    if (is_access(inst.op) && local_arrays_.contains(inst.operands[0])) {
-      const LocalArray array = local_arrays_[inst.operands[0]];
-      const Value first = b.make(Op::mul, {loops_.plane(), b.index(is_cut_ ? array.length : 0)});
-      inst.operands.set(0, array.scratch);
-      inst.operands.set(1, loops_.by_lane(b, b.make(Op::add, {first, inst.operands[1]})));
-    }
-    for (Region& region : inst.regions) {
-      for (auto nested = region.insts.begin(); nested != region.insts.end(); ++nested) {
-        relocate_local_accesses(b.before(region, nested), *nested);
-      }
-    }
+    loops_.inside(cube).take(from, inst);
   }
 
   void emit_vote(Builder& cube, const Inst& vote) {
@@ -230,18 +202,20 @@ class Cutter {
   }
 
   Function& kernel_;
-  u32 plane_dim_;
   Uniformity lanes_;
   PlaneLoops loops_;
   bool is_cut_;
   bool barrier_due_ = false;
-  std::map<Value, LocalArray> local_arrays_;
   std::map<Label, CubeLoop> cube_loops_;
 };
 
 }  // namespace
 
 void cut_at_barriers(Function& kernel, const Target& target) {
+  // The cutter knows no `for`.
+  expand_for_lockstep(kernel, target, [cut = is_cut(kernel)](const Inst& loop) {
+    return stays_at_cube_level(loop, cut);
+  });
   gather_positions(kernel);
   Cutter(kernel, target).run();
 }

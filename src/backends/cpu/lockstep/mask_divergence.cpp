@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "backends/cpu/lockstep/lockstep.hpp"
+#include "backends/cpu/lockstep/walk_lanes.hpp"
 #include "ir/analyses/control.hpp"
 #include "ir/analyses/uniformity.hpp"
 #include "ir/lowering/lowering.hpp"
@@ -34,6 +35,8 @@ struct Join {
   std::vector<bool> blends;
   /// If set, a variable that gathers the lanes that have arrived.
   Value arrived;
+  /// No lane has arrived yet, so none has a value to keep.
+  bool is_untouched = false;
 };
 
 struct LoopState {
@@ -46,10 +49,14 @@ struct LoopState {
 
 class Masker {
  public:
-  Masker(Function& kernel, const Target& target)
-      : kernel_(kernel), target_(target), lanes_(kernel, target.plane_dim) {}
+  Masker(Function& kernel, const Target& target, const Walks& walks)
+      : kernel_(kernel), target_(target), walks_(walks), lanes_(kernel, target.plane_dim) {}
 
   void run() {
+    // A strip masks its own padding.
+    const bool is_ragged =
+        kernel_.cube_dim() % target_.plane_dim != 0 &&
+        !contains(kernel_.body, [](const Inst& inst) { return inst.op == Op::strip_cubes; });
     InstList old;
     old.splice(old.end(), kernel_.body.insts);
     Builder b(kernel_, kernel_.body, kernel_.body.insts.end(), kernel_.location);
@@ -57,9 +64,8 @@ class Masker {
       b.take(old, old.begin());
     }
     exit_is_masked_ = lanes_.exit_scope() < level(std::ranges::any_of(old, has_barrier));
-    units_ = kernel_.cube_dim() % target_.plane_dim == 0
-                 ? b.boolean(true)
-                 : b.make(Op::lt, {b.make(Op::unit_pos, {}), b.index(kernel_.cube_dim())});
+    units_ = is_ragged ? b.make(Op::lt, {b.make(Op::unit_pos, {}), b.index(kernel_.cube_dim())})
+                       : b.boolean(true);
     emit(b, old, {units_}, nullptr, nullptr);
     b.finish(Op::exit);
   }
@@ -95,7 +101,7 @@ class Masker {
 
   static void arrive(Builder& b, const Join& to, const Values& values, Mask mask) {
     for (size_t i = 0; i < values.size(); ++i) {
-      Value takes = to.blends[i] ? mask.active : b.boolean(true);
+      Value takes = to.blends[i] && !to.is_untouched ? mask.active : b.boolean(true);
       if (!to.blends[i] && mask.may_be_empty && to.masked) {
         takes = any(b, mask.active, false);
       }
@@ -128,8 +134,12 @@ class Masker {
         return;
       }
       if (inst.regions.empty()) {
+        const Value own = inst.op == Op::load ? inst.mask() : Value();
         add_mask(b, inst, mask);
         b.take(insts, insts.begin());
+        if (own) {
+          zero_where_off(b, inst, own);
+        }
         continue;
       }
       const Value survivors = emit_construct(b, inst, mask);
@@ -170,7 +180,6 @@ class Masker {
   void add_mask(Builder& b, Inst& inst, Mask mask) {
     if (is_access(inst.op) || inst.op == Op::report) {
       const bool once = is_access(inst.op) && !has_effect(inst.op, atomic) &&
-                        kernel_.type(inst.operands[0]).space != Space::local &&
                         std::ranges::all_of(inst.operands, [&](Value v) { return is_uniform(v); });
       const Value needed = !once               ? mask.active
                            : mask.may_be_empty ? any(b, mask.active, false)
@@ -191,6 +200,17 @@ class Masker {
     }
   }
 
+  /// Only a load's own mask must give 0. Nothing uses the lanes that control flow has turned off.
+  void zero_where_off(Builder& b, const Inst& load, Value own) {
+    if (kernel_.bits(own) != 1) {
+      const Type type = kernel_.type(load.result());
+      const Inst& choice = b.add(Op::select, {own, load.result(), b.zero(type)}, {type});
+      kernel_.replace_uses(load.result(), choice.result(),
+                           [&](const Inst& user) { return &user != &choice; });
+      originals_[choice.result()] = load.result();
+    }
+  }
+
   /// The analysis knows only the old values, and `receive` replaces some.
   Variation variation(Value value) const {
     const Value old = originals_.at(value);
@@ -205,13 +225,19 @@ class Masker {
     const bool at_cube_level = has_barrier(inst);
     const bool loses = loses_lanes(inst);
     const Scope agreed =
-        inst.op == Op::loop ? lanes_.loop_scope(inst) : variation(inst.operands[0]).scope;
+        is_loop(inst.op) ? lanes_.loop_scope(inst) : variation(inst.operands[0]).scope;
     const bool masked = agreed < level(at_cube_level) || (at_cube_level && mask.may_be_empty) ||
-                        (loses && inst.op == Op::loop);
+                        (loses && is_loop(inst.op));
     const Join after = make_join(b, inst.results, masked, loses);
     const auto build = [&](Builder& inside) {
       const Mask entering = {mask.active, at_cube_level && (masked || mask.may_be_empty)};
-      if (inst.op == Op::loop) {
+      if (is_loop(inst.op) && agreed < Scope::plane &&
+          walks_.from(inst.label()) >= target_.plane_dim) {
+        emit_walk(inside, inst, {inst.first_values().begin(), inst.first_values().end()},
+                  entering.active, after);
+      } else if (inst.op == Op::for_) {
+        emit_for(inside, inst, entering, {masked, false, inst.label(), after, {}});
+      } else if (inst.op == Op::loop) {
         emit_loop(inside, inst, entering, {masked, at_cube_level, {}, after, {}});
       } else if (masked) {
         emit_masked_branch(inside, inst, entering, after);
@@ -239,6 +265,7 @@ class Masker {
   }
 
   void emit_masked_branch(Builder& b, Inst& old, Mask mask, const Join& after) {
+    std::vector<std::pair<InstList*, Value>> arms;
     Value remaining = mask.active;
     for (size_t i = 0; i < old.regions.size(); ++i) {
       Value taking = remaining;
@@ -249,17 +276,80 @@ class Masker {
         taking = b.both(mask.active, chosen);
         remaining = b.both(remaining, b.negate(chosen));
       }
-      InstList& arm = old.regions[i].insts;
-      if (arm.size() == 1) {
+      arms.emplace_back(&old.regions[i].insts, taking);
+    }
+    // The first arm to give results need not blend them. If it does nothing else, an arm that no
+    // lane takes then costs nothing at all.
+    std::ranges::stable_partition(
+        arms, [](const auto& arm) { return arm.first->front().op == Op::yield; });
+    Join first = after;
+    first.is_untouched = true;
+    for (const auto& [arm, taking] : arms) {
+      const Join* join = arm == arms[0].first ? &first : &after;
+      if (arm->size() == 1) {
         // A lone terminator only passes values on under its mask, so it needs no branch.
-        emit(b, arm, {taking, true}, &after, nullptr);
+        emit(b, *arm, {taking, true}, join, nullptr);
       } else {
-        const bool at_cube_level = std::ranges::any_of(arm, has_barrier);
-        b.when(any(b, taking, at_cube_level), [&](Builder& inside) {
-          emit(inside, arm, {taking, at_cube_level}, &after, nullptr);
+        const bool at_cube_level = std::ranges::any_of(*arm, has_barrier);
+        b.when(any(b, taking, at_cube_level), [&, insts = arm, lanes = taking](Builder& inside) {
+          emit(inside, *insts, {lanes, at_cube_level}, join, nullptr);
         });
       }
     }
+  }
+
+  static Values values_of(Builder& b, const Join& join) {
+    Values values;
+    for (const Value variable : join.variables) {
+      values.push_back(b.get(variable));
+    }
+    return values;
+  }
+
+  void emit_walk(Builder& b, const Inst& loop, const Values& first, Value lanes,
+                 const Join& after) {
+    const auto how = [&](Value value) { return variation(value); };
+    arrive(b, after, walk_lanes(b, loop, first, lanes, how, target_.plane_dim), {lanes, true});
+  }
+
+  /// A `for` whose bounds the plane agrees on stays one, so that later passes know its index.
+  void emit_for(Builder& b, Inst& old, Mask mask, LoopState state) {
+    // Lanes that only `continue` are all back for the next trip.
+    const bool sheds_lanes = state.masked && (!jumps_to(old, Op::break_).empty() || jumps_out(old));
+    const bool one_way_round = continues_only_at_end(old);
+    const Values args(old.carried().begin(), old.carried().end());
+    const Join carried = make_join(b, args, state.masked && !one_way_round, sheds_lanes);
+    Join entry = carried;
+    entry.masked = false;
+    entry.blends.assign(args.size(), false);
+    arrive(b, entry, {old.first_values().begin(), old.first_values().end()}, mask);
+    Inst& loop = b.add_for(old.start(), old.end(), old.step());
+    loop.attribute = old.label();
+    state.continuing = carried;
+    // After a uniform `break`, the loop's results are what it carries.
+    const Join after = state.after;
+    if (!state.masked) {
+      state.after = carried;
+    }
+    const LoopState& stored = loops_[old.label()] = std::move(state);
+
+    Builder body = b.at_end(loop.body());
+    kernel_.replace_uses(old.index(), loop.index());
+    originals_[loop.index()] = old.index();
+    receive(body, carried, args);
+    Mask inside = mask;
+    if (sheds_lanes) {
+      inside.active = body.get(carried.arrived);
+      body.set(carried.arrived, body.boolean(false));
+    }
+    const bool leaves_early = sheds_lanes && one_way_round;
+    emit(body, old.body().insts, inside, nullptr, leaves_early ? &stored : nullptr);
+    if (sheds_lanes && !one_way_round) {
+      body.break_unless(any(body, body.get(carried.arrived), false), loop.label());
+    }
+    body.finish(Op::continue_, {}, loop.label());
+    arrive(b, after, values_of(b, carried),
+           sheds_lanes ? Mask{b.get(carried.arrived), true} : mask);
   }
 
   void emit_loop(Builder& b, Inst& old, Mask mask, LoopState state) {
@@ -267,6 +357,14 @@ class Masker {
     arrive(b, carried, old.operands, mask);
     Inst& loop = b.add_loop();
     state.label = loop.label();
+    const u32 walks_from = lanes_.loop_scope(old) < Scope::plane ? walks_.from(old.label()) : 0;
+    if (walks_from > 0) {
+      const Values reached = values_of(b, carried);
+      for (size_t i = 0; i < reached.size(); ++i) {
+        originals_[reached[i]] = old.body().args[i];
+      }
+      emit_walk(b, old, reached, b.get(carried.arrived), state.after);
+    }
     Builder body = b.at_end(loop.body());
     const bool one_way_round = continues_only_at_end(old);
     state.continuing =
@@ -275,6 +373,12 @@ class Masker {
 
     receive(body, carried, old.body().args, &old.continuing());
     mask.active = stored.masked ? body.get(carried.arrived) : mask.active;
+    if (walks_from > 0) {
+      const Value count = body.make(Op::popcount, {body.make(Op::plane_ballot, {mask.active})});
+      body.break_unless(body.make(Op::lt, {body.integer(Scalar::u64, walks_from), count}),
+                        loop.label());
+      body.set(carried.arrived, body.boolean(false));
+    }
     emit(body, old.body().insts, mask, nullptr, stored.masked && one_way_round ? &stored : nullptr);
     if (stored.masked && !one_way_round) {
       body.break_unless(any(body, body.get(stored.continuing.arrived), stored.at_cube_level),
@@ -295,6 +399,7 @@ class Masker {
 
   Function& kernel_;
   const Target& target_;
+  const Walks& walks_;
   Uniformity lanes_;
   /// The lanes that are not padding.
   Value units_;
@@ -305,8 +410,8 @@ class Masker {
 
 }  // namespace
 
-void mask_divergence(Function& kernel, const Target& target) {
-  Masker(kernel, target).run();
+void mask_divergence(Function& kernel, const Target& target, const Walks& walks) {
+  Masker(kernel, target, walks).run();
 }
 
 }  // namespace kiln::cpu

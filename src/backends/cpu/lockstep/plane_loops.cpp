@@ -1,6 +1,7 @@
 #include "backends/cpu/lockstep/plane_loops.hpp"
 
 #include "ir/analyses/reference.hpp"
+#include "ir/checks/legality.hpp"
 
 namespace kiln::cpu {
 
@@ -10,7 +11,9 @@ PlaneLoops::PlaneLoops(Function& kernel, const Target& target, const Uniformity&
     : kernel_(kernel),
       plane_dim_(target.plane_dim),
       plane_count_((kernel.cube_dim() + plane_dim_ - 1) / plane_dim_),
-      lanes_(lanes) {}
+      lanes_(lanes),
+      scratch_bytes_((placed_bytes(kernel, Space::scratch) + 63) / 64 * 64),
+      has_reports_(!kernel.fault_sites.empty()) {}
 
 Builder PlaneLoops::end_of(const Loop& loop, const Builder& model) const {
   return model.before(loop.loop->body().terminator());
@@ -18,6 +21,9 @@ Builder PlaneLoops::end_of(const Loop& loop, const Builder& model) const {
 
 Builder PlaneLoops::inside(Builder& cube) {
   if (open_ == nullptr) {
+    if (has_reports_) {
+      cube.add(Op::start_phase, {});
+    }
     open_ = &loops_.emplace_back(Loop{&cube.repeat(plane_count_), {}});
   }
   return end_of(*open_, cube);

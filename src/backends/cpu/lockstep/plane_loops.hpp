@@ -25,7 +25,6 @@ class PlaneLoops {
   /// The index of the open loop.
   ir::Value plane() const { return open_->loop->index(); }
   ir::Label label() const { return open_->loop->label(); }
-  u32 plane_count() const { return plane_count_; }
 
   void define_inside(ir::Value value) { homes_[value].loop = open_; }
   /// If an instruction is cheap to compute from positions, takes it out to be recomputed at each
@@ -43,10 +42,6 @@ class PlaneLoops {
   /// Any value, for use in the open loop.
   ir::Value for_plane(ir::Builder& cube, ir::Value value);
 
-  ir::Value add_scratch(ir::Builder& cube, ir::Type element, u64 count);
-  /// Each lane's index into rows that hold one element for each lane.
-  ir::Value by_lane(ir::Builder& b, ir::Value row) const;
-
  private:
   struct Loop {
     ir::Inst* loop = nullptr;
@@ -63,6 +58,9 @@ class PlaneLoops {
     size_t cost = 0;
   };
 
+  ir::Value add_scratch(ir::Builder& cube, ir::Type element, u64 count);
+  /// Each lane's index into rows that hold one element for each lane.
+  ir::Value by_lane(ir::Builder& b, ir::Value row) const;
   ir::Builder end_of(const Loop& loop, const ir::Builder& model) const;
   bool is_cube_uniform(ir::Value value) const;
   ir::Value storage_of(ir::Builder& cube, ir::Value value);
@@ -75,11 +73,12 @@ class PlaneLoops {
   u32 plane_dim_;
   u32 plane_count_;
   const ir::Uniformity& lanes_;
+  u64 scratch_bytes_;
+  bool has_reports_;
   std::deque<Loop> loops_;
   Loop* open_ = nullptr;
   ir::ValueMap<Home> homes_;
   ir::InstList deferred_;
-  u64 scratch_bytes_ = 0;
 };
 
 }  // namespace kiln::cpu

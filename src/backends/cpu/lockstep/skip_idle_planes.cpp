@@ -25,7 +25,11 @@ Value deciding_mask(const Function& kernel, const Inst& loop) {
 void shorten(Function& kernel, Inst& loop, u32 plane_dim) {
   const Value plane = loop.index();
   const Value mask = loop.results.empty() ? deciding_mask(kernel, loop) : Value();
-  if (!mask) {
+  // The kernel's own loops may have any bounds.
+  constexpr Wide most_planes = 1024;
+  const Wide trips = kernel.integer(loop.end()).value_or(-1);
+  if (!mask || kernel.integer(loop.start()) != 0 || kernel.integer(loop.step()) != 1 || trips < 0 ||
+      trips > most_planes) {
     return;
   }
   const auto is_idle = [&](u64 trip) {
@@ -40,7 +44,7 @@ void shorten(Function& kernel, Inst& loop, u32 plane_dim) {
     return true;
   };
   u64 first = 0;
-  u64 end = kernel.bits(loop.end()).value();
+  auto end = u64(trips);
   while (end > 0 && is_idle(end - 1)) {
     --end;
   }

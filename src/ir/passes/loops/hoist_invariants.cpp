@@ -53,7 +53,9 @@ class LoopHoister {
     if (is_pure(inst.op) && is_invariant(inst)) {
       before_.take(inst);
     } else if (is_branch(inst.op)) {
-      for (Region& arm : inst.regions) {
+      // What only a fallback needs would keep registers from the fast version.
+      for (Region& arm : std::span(inst.regions)
+                             .first(inst.fallback() != Fallback::none ? 1 : inst.regions.size())) {
         hoist_pure_in(arm);
       }
     }
