@@ -8,6 +8,8 @@ namespace {
 
 using namespace ir;
 
+constexpr std::string_view from_memory = "depends on a value that line";
+
 /// The site of a `report`, or of a `report_at` in a walk.
 const FaultSite& site_of(const Function& kernel, const Inst& report) {
   if (report.op == Op::report) {
@@ -53,16 +55,24 @@ std::optional<std::string> explain_index(const Function& kernel, Value index,
     }
     const u32 line = inst->location.line;
     if (is_access(inst->op) && kernel.type(inst->operands[0]).space != Space::scratch) {
-      return format("depends on a value that line {} reads", line);
+      return format("{} {} reads", from_memory, line);
     }
     if (is_access(inst->op)) {
       reason = reason.value_or(
           "depends on a local array, or on a value from before a barrier or a scalar loop");
     } else if (is_float(kernel.type(value).scalar)) {
       reason = reason.value_or("is computed from a float");
-    } else if (!inst->regions.empty() && !(inst->op == Op::for_ && value == inst->index())) {
-      reason = reason.value_or(
-          format("is set in the {} of line {}", is_loop(inst->op) ? "loop" : "branch", line));
+    } else if (is_loop(inst->op) && !(inst->op == Op::for_ && value == inst->index())) {
+      reason = reason.value_or(format(
+          "is set in the loop of line {}, whose trips are not known before it starts", line));
+    } else if (!inst->regions.empty() && !is_loop(inst->op)) {
+      reason = reason.value_or(format("is set in the branch of line {}", line));
+      const size_t position = std::ranges::find(inst->results, value) - inst->results.begin();
+      for (const Region& arm : inst->regions) {
+        if (arm.terminator().op == Op::yield) {
+          pending.push_back(arm.terminator().operands[position]);
+        }
+      }
     }
     if (is_pure(inst->op) || is_loop(inst->op)) {
       pending.insert(pending.end(), inst->operands.begin(), inst->operands.end());
@@ -78,10 +88,22 @@ void remark_on_checks(const Function& kernel, Remarks& remarks) {
     }
     const auto reason = explain_index(kernel, inst.operands[0], [](Value) { return true; });
     const FaultSite& site = site_of(kernel, inst);
-    remarks.add(site.location,
-                format("the check of {} stays, {}.", site.subject,
-                       reason ? "since the index " + *reason
-                              : "since it costs no more than a test before it would"));
+    remarks.add(
+        site.location,
+        format("the check of {} stays, {}.", site.subject,
+               reason ? "since the index " + *reason
+                      : "since it is one comparison, and a fast version would need one too"));
+  });
+  walk_usual(kernel.body, [&](const Inst& inst) {
+    const auto reason = inst.fallback() != Fallback::none
+                            ? explain_index(kernel, inst.operands[0], [](Value) { return true; })
+                            : std::nullopt;
+    if (reason && reason->starts_with(from_memory)) {
+      remarks.add(
+          inst.location,
+          format("one test stands for the checks here, and cannot come earlier, since an index {}.",
+                 *reason));
+    }
   });
 }
 

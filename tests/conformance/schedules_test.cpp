@@ -86,6 +86,63 @@ TEST_CASE("a CPU reports the fault that its planes would reach first, one after 
   starts[1] = 5;
   launch(sparse, Grid{1, 64}, device().upload(starts), counting<i32>(2, 0), sentinels<i32>(64));
   expect_fault("read element 5 of argument 2, which has 2 (cube 0, unit 1)");
+
+  // The same in an inner loop, on the first trip of the outer one.
+  const auto nested = kernel("nested", [](In<i32> ends, In<i32> x, Out<i32> z) {
+    Var<i32> sum = 0;
+    for (auto again : range(ends[unit_pos() + 1])) {
+      for (auto e : range(ends[unit_pos()], ends[unit_pos() + 1])) {
+        sum += x[x[e]] + again;
+      }
+    }
+    z[unit_pos()] = sum;
+  });
+  launch(nested, Grid{1, 64}, device().upload(starts), counting<i32>(2, 0), sentinels<i32>(64));
+  expect_fault("read element 5 of argument 2, which has 2 (cube 0, unit 1)");
+}
+
+TEST_CASE(
+    "a grid-stride loop takes each element once, and a CPU reports its lowest plane's fault") {
+  const auto add = kernel("add", [](In<i32> x, InOut<i32> y) {
+    for (auto i : range(absolute_pos(), y.size(), cube_count() * cube_dim())) {
+      y[i] += x[i];
+    }
+  });
+  for (const Index count : {1, 191, 192, 193, 1000}) {
+    const auto y = counting<i32>(count, 0);
+    launch(add, Grid{3, 64}, counting<i32>(count, 1), y);
+    expect_each(y, [](Index i) { return 2 * i + 1; });
+  }
+  // The second cube is out of range on its first trip, and the first on its second.
+  launch(add, Grid{3, 64}, counting<i32>(100, 0), counting<i32>(1000, 0));
+  const bool is_ordered = device().target().backend == Backend::cpu;
+  CHECK_THROWS_WITH(device().wait(), test::says(is_ordered ? "read element 192 " : "read element"));
+}
+
+TEST_CASE("a sparse row within a grid-stride loop has each unit's own bounds") {
+  const auto rows = kernel("rows", [](In<i32> starts, In<i32> x, Out<i32> sums) {
+    Var<i32> sum = 0;
+    for (auto row : range(absolute_pos(), sums.size(), cube_count() * cube_dim())) {
+      for (auto e : range(starts[row], starts[row + 1])) {
+        sum += x[x[e]];
+      }
+      sums[row] = sum;
+    }
+  });
+  const Index count = 300;
+  std::vector<i32> starts = {0};
+  for (Index row = 0; row < count; ++row) {
+    starts.push_back(starts.back() + i32(row % 7));
+  }
+  const auto sums = sentinels<i32>(count);
+  launch(rows, Grid{2, 64}, device().upload(starts), counting<i32>(starts.back(), 0), sums);
+  expect_each(sums, [&](Index last) {
+    i32 sum = 0;
+    for (Index row = last % 128; row <= last; row += 128) {
+      sum += (starts[row] + starts[row + 1] - 1) * (starts[row + 1] - starts[row]) / 2;
+    }
+    return sum;
+  });
 }
 
 TEST_CASE("totals that workers gather in private come out whole, short or long") {

@@ -24,10 +24,43 @@ class Patterns {
         height_(cast<I>(height)),
         far_(cast<I>(far)) {}
 
-  void record(bool is_flat) {
+  /// With `has_grid_stride`, the grid is flat and need not cover the work.
+  void record(bool is_flat, bool has_grid_stride) {
     may_fault_ = one_in(4);
     const Val<I> flat =
         cast<I>(one_in(2) ? absolute_pos_x() : cube_pos_x() * cube_dim_x() + unit_pos_x());
+    if (has_grid_stride) {
+      for (auto at : range(flat, width_ * height_, cast<I>(cube_count_x() * cube_dim_x()))) {
+        if (!one_in(4)) {
+          sum_ = 1;
+        }
+        work({at % width_, at / width_, at});
+      }
+    } else {
+      cover(flat, is_flat);
+    }
+  }
+
+ private:
+  struct Unit {
+    Val<I> x;
+    Val<I> y;
+    Val<I> at;
+  };
+  /// The index of the loop around, from 0 to 15.
+  using Trip = std::optional<Val<I>>;
+
+  void work(const Unit& unit) {
+    for (u64 count = 1 + below(3); count > 0; --count) {
+      statement(unit, 2, {});
+    }
+    const u64 first = below(4);
+    for (u64 size = first; size < first + 1 + below(2); ++size) {
+      with_size(buffers_.outputs, size % 4, [&](const auto& to) { store(to, unit); });
+    }
+  }
+
+  void cover(Val<I> flat, bool is_flat) {
     const Val<I> x = is_flat ? flat % width_ : flat;
     const Val<I> y = is_flat ? flat / width_ : cast<I>(absolute_pos_y());
     const Unit unit = {x, y, is_flat ? flat : y * width_ + x};
@@ -40,31 +73,13 @@ class Patterns {
       sync_cube();
       if_(me >= small(9), [&] { mix(tile[(me + small(40)) % (2 * cube_dim())]); });
     }
-    const auto work = [&] {
-      for (u64 count = 1 + below(3); count > 0; --count) {
-        statement(unit, 2, {});
-      }
-      const u64 first = below(4);
-      for (u64 size = first; size < first + 1 + below(2); ++size) {
-        with_size(buffers_.outputs, size % 4, [&](const auto& to) { store(to, unit); });
-      }
-    };
     if (one_in(2)) {
-      if_(x < width_ && y < height_, work);
+      if_(x < width_ && y < height_, [&] { work(unit); });
     } else {
       if_(y >= height_ || x >= width_, [] { exit_unit(); });
-      work();
+      work(unit);
     }
   }
-
- private:
-  struct Unit {
-    Val<I> x;
-    Val<I> y;
-    Val<I> at;
-  };
-  /// The index of the loop around, from 0 to 15.
-  using Trip = std::optional<Val<I>>;
 
   u64 below(u64 end) { return dice_() % end; }
   bool one_in(u64 count) { return below(count) == 0; }
@@ -252,11 +267,18 @@ class Patterns {
         return counted(zero, count_at(unit.at), 1, zero, false);
       default: {
         Var<I> left = count_at(unit.at);
-        while_([&] { return left > 0; },
-               [&](Loop index) {
-                 left = min(left - 1, count_at(unit.at + left));
-                 body(index, left);
-               });
+        const u64 test = below(3);
+        while_(
+            [&] {
+              return test == 0 ? left > 0
+                     : test == 1
+                         ? left > 0 && count_at(unit.at + left) != small(12)
+                         : !(left <= 0 || count_at(left) == 3) && count_at(unit.at + left) > 1;
+            },
+            [&](Loop index) {
+              left = min(left - 1, count_at(unit.at + left));
+              body(index, left);
+            });
       }
     }
   }
@@ -312,6 +334,7 @@ PatternSample generate_patterns(u64 seed) {
   std::mt19937_64 dice(seed);
   const std::array cube = shapes.at(dice() % shapes.size());
   const bool is_flat = cube[1] == 1 && dice() % 2 == 0;
+  const bool has_grid_stride = is_flat && dice() % 2 == 0;
   const u64 index_type = dice() % 3;
   const auto width = i64(dice() % 3 == 0 ? 32 * (1 + dice() % 4) : 1 + dice() % 150);
   const auto height = i64(1 + dice() % 9);
@@ -321,9 +344,11 @@ PatternSample generate_patterns(u64 seed) {
                         InOut<u32> g, InOut<u64> h, In<i32> counts, InOut<u32> totals,
                         Val<i64> across, Val<i64> down, Val<i64> end) {
     const Buffers buffers = {{a, b, c, d}, {e, f, g, h}, counts, totals};
-    index_type == 0   ? Patterns<i32>(seed, buffers, across, down, end).record(is_flat)
-    : index_type == 1 ? Patterns<u32>(seed, buffers, across, down, end).record(is_flat)
-                      : Patterns<i64>(seed, buffers, across, down, end).record(is_flat);
+    index_type == 0
+        ? Patterns<i32>(seed, buffers, across, down, end).record(is_flat, has_grid_stride)
+    : index_type == 1
+        ? Patterns<u32>(seed, buffers, across, down, end).record(is_flat, has_grid_stride)
+        : Patterns<i64>(seed, buffers, across, down, end).record(is_flat, has_grid_stride);
   };
   std::vector<detail::ArgumentFacts> facts;
   for (const Scalar type :
@@ -338,7 +363,8 @@ PatternSample generate_patterns(u64 seed) {
   return {compose_kernel("patterns", body)
               .state()
               .record({&target, cube, is_small, is_distinct, {}, facts}),
-          {covering(is_flat ? width * height : width, cube[0]),
+          {has_grid_stride ? Index(1 + dice() % 5)
+                           : covering(is_flat ? width * height : width, cube[0]),
            is_flat ? 1 : covering(height, cube[1]), 1},
           width,
           height,

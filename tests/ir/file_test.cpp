@@ -108,6 +108,14 @@ const std::map<std::string, Pass> passes = {
     {"run_in_strips", as_scheduled(cpu::run_in_strips)},
     {"expand_divergent_loops", with_walks(cpu::expand_divergent_loops)},
     {"prefetch_next_cubes", step(cpu::prefetch_next_cubes)},
+    {"split_loop_tests", step(split_loop_tests)},
+    {"interchange_grid_stride",
+     [](Function& kernel, Target target) {
+       // The file's first loop is the strip's, and its step is the width.
+       const Inst& strip = *std::ranges::find(kernel.body.insts, Op::for_, &Inst::op);
+       target.plane_dim = u32(*kernel.integer(strip.step()));
+       cpu::interchange_grid_stride(kernel, target, {strip.label()});
+     }},
     {"prepare_loops", step(cpu::prepare_loops)},
     {"unroll_row_loops", step(cpu::unroll_row_loops)},
     {"narrow_to_16_bits",

@@ -160,3 +160,46 @@ TEST_CASE("a gather has offsets of 32 bits, and one of bytes has no branch for e
   CHECK_THAT(test::stage_of(bytes, Target::named("cpu-avx2"), jit::Stage::llvm),
              says("insertelement <16 x i8>") && !says("masked.gather"));
 }
+
+TEST_CASE("a scan that breaks is scalar code, and one with no gather stays in lanes") {
+  const auto find = [](In<u8> text, Out<i32> lengths, Val<i32> width) {
+    Var<i32> k = 0;
+    while_([&] { return k < width && text[absolute_pos() * width + k] != 0; }, [&] { k += 1; });
+    lengths[absolute_pos()] = k;
+  };
+  CHECK_THAT(remarks_on(find, {256, 1, 1}), says("this loop is scalar code, since"));
+  const auto down = [](In<u8> text, Out<i32> lengths, Val<i32> width) {
+    Var<i32> k = 0;
+    while_([&] { return k < width && text[k * width + absolute_pos()] != 0; }, [&] { k += 1; });
+    lengths[absolute_pos()] = k;
+  };
+  CHECK_THAT(remarks_on(down, {256, 1, 1}), !says("scalar code"));
+}
+
+TEST_CASE("an atomic on a buffer has a remark, and so has a test that waits for a read") {
+  const auto count = [](In<i32> at, InOut<i32> counts, InOut<f32> sums) {
+    atomic_add(counts, at[absolute_pos()], 1);
+    atomic_add(sums, at[absolute_pos()], 1.0F);
+  };
+  CHECK_THAT(
+      remarks_on(count),
+      says("the atomic on argument 2 is a locked instruction, if that buffer has over 8192") &&
+          says("the atomic on argument 3 is a locked instruction."));
+  const auto pick = [](In<i32> at, In<f32> x, Out<f32> y) {
+    const auto i = absolute_pos();
+    if_(i < at.size(), [&] { y[i] = x[at[i]]; });
+  };
+  CHECK_THAT(remarks_on(pick, {256, 1, 1}, "sm_80"), says("one test stands for the checks here"));
+}
+
+TEST_CASE("a loop over a window stays in lanes, though it gathers") {
+  const auto pool = [](In<f32> x, Out<f32> y, Val<i32> side, Val<i32> step, Val<i32> width) {
+    const auto first = cast<i32>(absolute_pos()) % side * step;
+    Var<f32> sum = 0;
+    for (auto k : range(first, min(first + 3, width))) {
+      sum += x[k];
+    }
+    y[absolute_pos()] = sum;
+  };
+  CHECK_THAT(remarks_on(pool, {256, 1, 1}), says("is a gather") && !says("scalar code"));
+}

@@ -1,6 +1,7 @@
 #include "backends/cpu/remarks.hpp"
 
 #include "backends/cpu/memory/access_runs.hpp"
+#include "backends/cpu/memory/private_totals.hpp"
 #include "core/format.hpp"
 #include "ir/analyses/polynomial.hpp"
 #include "ir/analyses/reference.hpp"
@@ -38,8 +39,18 @@ void remark_on_schedule(const Function& kernel, const Target& target, const Sche
                           : "";
   remarks.add(kernel.location,
               format("kernel '{}' runs {} units in lockstep, where a plane has {}{}.", kernel.name,
-                     schedule.width, target.plane_dim, order));
+                     std::min(schedule.width, kernel.cube_dim()), target.plane_dim, order));
+  const auto totals = find_totals(kernel);
   walk(kernel.body, [&](const Inst& inst) {
+    if (has_effect(inst.op, atomic) && inst.op != Op::atomic_load && is_access(inst.op) &&
+        kernel.param(inst.operands[0]) != nullptr) {
+      remarks.add(
+          inst.location,
+          format("the atomic on {} is a locked instruction{}.", describe(kernel, inst.operands[0]),
+                 totals.contains(inst.operands[0])
+                     ? format(", if that buffer has over {} elements", PrivateTotals::max_length)
+                     : ""));
+    }
     const u32 lanes = is_loop(inst.op) ? schedule.walks.from(inst.label()) : 0;
     if (lanes > 0) {
       remarks.add(inst.location,

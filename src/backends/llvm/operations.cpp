@@ -63,6 +63,8 @@ Value* extreme_by_selects(const Operation& o, bool least) {
   Builder& b = o.b;
   const auto beats = least ? Predicate::FCMP_OLT : Predicate::FCMP_OGT;
   Value* chosen = b.CreateSelect(b.CreateFCmp(beats, o.x, o.y), o.x, o.y);
+  // Unfenced, LLVM joins the two conditions, and a scalar then takes a branch for them.
+  chosen = lanes_of(o.x) > 1 ? chosen : b.CreateArithmeticFence(chosen, chosen->getType());
   chosen = b.CreateSelect(b.CreateFCmpUNO(o.y, o.y), o.x, chosen);
   if (const auto* known = llvm::dyn_cast<llvm::Constant>(o.y);
       known != nullptr && (known->isFiniteNonZeroFP() || (!least && known->isNullValue()))) {

@@ -21,6 +21,10 @@ void simplify(Function& kernel);
 /// Replaces a short `if` whose arms are pure with selects. This is what flattens `&&` and `||`.
 void flatten_branches(Function& kernel);
 
+/// Gives each side of a short circuit that ends a loop a `break` of its own, as in
+/// `while (k < n && x[k] != 0)`. The first side then bounds the second's indices.
+void split_loop_tests(Function& kernel);
+
 /// Reuses an earlier pure instruction, check or report, and an earlier load or stored value where
 /// nothing can have changed the memory since.
 void reuse_common_subexpressions(Function& kernel);

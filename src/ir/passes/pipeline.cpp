@@ -50,6 +50,7 @@ void optimize(Function& kernel, const Target& target, bool fully, PassLog& log) 
   if (fully) {
     log.run("simplify", kernel, simplify);
     log.run("flatten_branches", kernel, flatten_branches);
+    log.run("split_loop_tests", kernel, split_loop_tests);
     clean_up(kernel, log);
     // Before `use_ranges`: the analysis knows a `loop`'s bound only if it is computed outside the
     // loop.

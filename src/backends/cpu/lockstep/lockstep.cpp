@@ -59,6 +59,7 @@ void make_lockstep(Function& kernel, const Target& target, const Schedule& sched
   }
   if (optimize) {
     clean_up(kernel, log);
+    log.run("interchange_grid_stride", kernel, interchange_grid_stride, target, plane_loops);
   }
   log.run("expand_divergent_loops", kernel, expand_divergent_loops, target, schedule.walks);
   if (optimize) {

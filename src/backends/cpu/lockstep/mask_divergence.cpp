@@ -13,6 +13,7 @@
 #include "ir/analyses/uniformity.hpp"
 #include "ir/lowering/lowering.hpp"
 #include "ir/rewrite.hpp"
+#include "kiln/core/error.hpp"
 
 namespace kiln::cpu {
 namespace {
@@ -236,6 +237,7 @@ class Masker {
         emit_walk(inside, inst, {inst.first_values().begin(), inst.first_values().end()},
                   entering.active, after);
       } else if (inst.op == Op::for_) {
+        require_uniform_bounds(inst);
         emit_for(inside, inst, entering, {masked, false, inst.label(), after, {}});
       } else if (inst.op == Op::loop) {
         emit_loop(inside, inst, entering, {masked, at_cube_level, {}, after, {}});
@@ -395,6 +397,15 @@ class Masker {
     }
     emit(next, old.continuing().insts, mask, &carried, nullptr);
     next.finish(Op::yield);
+  }
+
+  void require_uniform_bounds(const Inst& loop) const {
+    const auto agrees = [&](Value bound) { return lanes_.of(bound).is_uniform(); };
+    if (!agrees(loop.start()) || !agrees(loop.end()) || !agrees(loop.step())) {
+      throw CompilerBug(message_at(loop.location,
+                                   "a bug in Kiln: this loop's bounds differ between lanes, and it "
+                                   "was neither expanded nor walked."));
+    }
   }
 
   Function& kernel_;

@@ -16,8 +16,10 @@ bool is_worth_peeling(const Function& kernel, const Inst& loop, const Uniformity
   constexpr size_t max_size = 200;
   const auto guard = sole_guard_of(loop);
   const Inst* test = guard ? kernel.definition(guard->condition) : nullptr;
+  // A divergent `for` is left only if it is to be walked, and its copy would not be.
   const auto rules_out = [&](const Inst& inst) {
-    return has_effect(inst.op, collective) || (inst.op == Op::loop && &inst != &loop);
+    return has_effect(inst.op, collective) || (inst.op == Op::loop && &inst != &loop) ||
+           (inst.op == Op::for_ && lanes.loop_scope(inst) < Scope::plane);
   };
   return test != nullptr && (test->op == Op::lt || test->op == Op::le) &&
          !lanes.of(guard->condition).is_uniform() &&

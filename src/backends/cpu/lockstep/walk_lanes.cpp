@@ -9,47 +9,106 @@ namespace {
 
 using namespace ir;
 
-/// Gives each report the trip that it is on. Lockstep would reach the lowest trip first, whichever
-/// lane it is in, and so that fault is the one to keep.
-void count_trips(Builder before, Inst& loop) {
-  if (!contains(loop, [](const Inst& inst) { return inst.op == Op::report; })) {
-    return;
-  }
-  // Most loops need no counter, since their index tells.
-  Builder top = before.before(loop.body().insts.front());
-  const Value scale = top.index(Wide{1} << site_bits);
-  const Wide step = loop.op == Op::for_ ? before.function().integer(loop.step()).value_or(0) : 0;
-  Value counted;
-  if (step != 1 && step != -1) {
-    const Value counter = before.variable(Scalar::i64);
-    before.set(counter, before.index(0));
-    counted = top.make(Op::add, {top.get(counter), scale});
-    top.set(counter, counted);
-  }
-  const auto trip = [&](Builder b) {
-    if (counted) {
-      return counted;
-    }
-    const Value distance =
-        b.make(Op::sub, {b.cast(loop.index(), Scalar::i64), b.cast(loop.start(), Scalar::i64)});
-    // The limit keeps it within an order's bits. LLVM would also turn a plain product into a
-    // counter.
-    const Value trips = b.make(Op::min, {b.make(Op::mul, {distance, b.index(step)}),
-                                         b.index(Wide{1} << (62 - site_bits))});
-    return b.make(Op::mul, {trips, scale});
-  };
-  walk(loop.body(), [&](Inst& inst) {
-    if (inst.op == Op::report) {
-      Values operands = inst.operands;
-      operands.insert(
-          operands.end() - 1,
-          top.before(inst).make(Op::add, {trip(top.before(inst)), top.index(inst.number())}));
-      inst.op = Op::report_at;
-      inst.attribute = None();
-      inst.operands.assign(operands);
-    }
-  });
+bool has_report(const Inst& inst) {
+  return contains(inst, [](const Inst& each) { return each.op == Op::report; });
 }
+
+/// How deep the loops that hold reports nest, from `inst` on.
+u32 depth_of(const Inst& inst) {
+  u32 deepest = 0;
+  for (const Region& region : inst.regions) {
+    for (const Inst& nested : region.insts) {
+      deepest = std::max(deepest, depth_of(nested));
+    }
+  }
+  return deepest + (is_loop(inst.op) && has_report(inst) ? 1 : 0);
+}
+
+/// Gives each report of a walk its place in the order of lockstep, which would reach the lowest
+/// trip first, whichever lane it is in. From the top, the digits of an order are: a trip, a part of
+/// the loop's body, the trip of the loop that is that part, and so on. Each stops at its highest
+/// value.
+class ReportOrders {
+ public:
+  explicit ReportOrders(const Inst& loop)
+      : depth_(std::clamp(depth_of(loop), 1U, most_depth)),
+        trip_bits_((order_bits - site_bits - part_bits * (depth_ - 1)) / depth_) {}
+
+  void visit_loop(Builder before, Inst& loop) {
+    const Wide step = loop.op == Op::for_ ? before.function().integer(loop.step()).value_or(0) : 0;
+    Level level = {&loop, step, {}, 0};
+    // Most loops need no counter, since their index tells.
+    if (step != 1 && step != -1) {
+      const Value counter = before.variable(Scalar::i64);
+      before.set(counter, before.index(0));
+      Builder top = before.before(loop.body().insts.front());
+      level.counted = top.make(Op::add, {top.get(counter), top.index(1)});
+      top.set(counter, level.counted);
+    }
+    levels_.push_back(level);
+    visit(before, loop.body());
+    levels_.pop_back();
+  }
+
+ private:
+  static constexpr u32 order_bits = 62;
+  static constexpr u32 part_bits = 3;
+  static constexpr u32 most_depth = 4;
+
+  struct Level {
+    const Inst* loop = nullptr;
+    Wide step = 0;
+    Value counted;
+    Wide part = 0;
+  };
+
+  void visit(const Builder& model, Region& region) {
+    for (Inst& inst : region.insts) {
+      if (inst.op == Op::report) {
+        Values operands = inst.operands;
+        operands.insert(operands.end() - 1, order(model.before(inst), inst.number()));
+        inst.op = Op::report_at;
+        inst.attribute = None();
+        inst.operands.assign(operands);
+      } else if (is_loop(inst.op) && levels_.size() < depth_ && has_report(inst)) {
+        ++levels_.back().part;
+        visit_loop(model.before(inst), inst);
+        ++levels_.back().part;
+      } else {
+        std::ranges::for_each(inst.regions, [&](Region& nested) { visit(model, nested); });
+      }
+    }
+  }
+
+  Value order(Builder b, u64 site) const {
+    const auto highest = [](u32 bits) { return (Wide{1} << bits) - 1; };
+    Value trips = b.index(0);
+    Wide rest = site;
+    u32 shift = order_bits;
+    for (const Level& level : levels_) {
+      shift -= trip_bits_;
+      // The limit also keeps LLVM from turning the product into a counter.
+      const Value own = b.make(Op::min, {trip(b, level), b.index(highest(trip_bits_))});
+      trips = b.make(Op::add, {trips, b.make(Op::mul, {own, b.index(Wide{1} << shift)})});
+      shift -= part_bits;
+      rest += std::min(level.part, highest(part_bits)) << shift;
+    }
+    return b.make(Op::add, {trips, b.index(rest)});
+  }
+
+  static Value trip(Builder& b, const Level& level) {
+    if (level.counted) {
+      return level.counted;
+    }
+    const Value distance = b.make(Op::sub, {b.cast(level.loop->index(), Scalar::i64),
+                                            b.cast(level.loop->start(), Scalar::i64)});
+    return b.make(Op::mul, {distance, b.index(level.step)});
+  }
+
+  u32 depth_;
+  u32 trip_bits_;
+  std::vector<Level> levels_;
+};
 
 /// Scratch memory for a value of each lane, since a register's lanes cannot be indexed.
 class LaneSlots {
@@ -79,7 +138,7 @@ class LaneSlots {
 Values walk_lanes(Builder& b, const Inst& loop, const Values& first_values, Value mask,
                   const std::function<Variation(Value)>& variation, u32 plane_dim) {
   Function& kernel = b.function();
-  if (contains(loop, [](const Inst& inst) { return inst.op == Op::report; })) {
+  if (has_report(loop)) {
     b.add(Op::start_walk, {});
   }
   Inst& each = b.add_loop({b.make(Op::plane_ballot, {mask})});
@@ -127,7 +186,9 @@ Values walk_lanes(Builder& b, const Inst& loop, const Values& first_values, Valu
       inst.as<MemoryAccess>().once = true;
     }
   });
-  count_trips(body.before(copy), copy);
+  if (has_report(copy)) {
+    ReportOrders(copy).visit_loop(body.before(copy), copy);
+  }
 
   Values results;
   for (const Value result : copy.results) {

@@ -188,9 +188,20 @@ bool Costs::waits_for_loads(const Inst& loop) {
       return true;
     }
   }
-  return std::ranges::any_of(jumps_to(loop, Op::break_), [&](const Inst* jump) {
-    return jump->parent() != &loop && follows_load(jump->parent()->operands[0], loop);
-  });
+  // A scan along a row finds its next element in the cache, and a probe of a table does not.
+  const auto jumps_about = [&](Value atom) {
+    const size_t position = std::ranges::find(loop.carried(), atom) - loop.carried().begin();
+    return position < loop.carried().size()
+               ? !(indices_.of(next_value(loop, position)) - indices_.of(atom)).is_constant()
+               : kernel_.is_defined_in(atom, loop);
+  };
+  const auto probes = [&](const Inst& inst) {
+    return inst.op == Op::load && index_of(inst).has_atom(jumps_about);
+  };
+  return contains(loop, probes) &&
+         std::ranges::any_of(jumps_to(loop, Op::break_), [&](const Inst* jump) {
+           return jump->parent() != &loop && follows_load(jump->parent()->operands[0], loop);
+         });
 }
 
 f64 Costs::in_scalar(const Region& region) {

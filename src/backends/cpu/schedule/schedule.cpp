@@ -47,7 +47,11 @@ class Scheduler {
           walks.lanes[inst.label()] = widest;
           continue;
         }
-        if (lanes >= 1.5) {
+        // The change to a walk costs more than idle lanes do, unless each is a gather's load.
+        const auto gathers = [&](const Inst& each) {
+          return is_access(each.op) && (has_effect(each.op, atomic) || costs_.is_scattered(each));
+        };
+        if (lanes >= 1.5 && contains(inst, gathers)) {
           walks.lanes[inst.label()] = u32(2 * lanes);
         }
       }
@@ -115,16 +119,35 @@ class Scheduler {
   }
 
  private:
-  /// The lanes of such a loop, as of one with a grid stride, all leave at about the same trip.
+  /// Whether a value is integer arithmetic on positions, uniform values and the counters of loops.
+  bool is_by_position(Value value, int depth = 0) const {
+    constexpr int max_depth = 12;
+    if (costs_.lanes().of(value).stride) {
+      return true;
+    }
+    const Inst& inst = *kernel_.owner_of(value);
+    if (depth > max_depth || is_float(kernel_.type(value).scalar)) {
+      return false;
+    }
+    if (inst.op == Op::loop && kernel_.definition(value) == nullptr) {
+      const size_t position = std::ranges::find(inst.carried(), value) - inst.carried().begin();
+      const Inst* step = position < inst.carried().size()
+                             ? kernel_.defined_by(next_value(inst, position), Op::add)
+                             : nullptr;
+      return step != nullptr && step->operands[0] == value &&
+             costs_.lanes().of(step->operands[1]).is_uniform() &&
+             is_by_position(inst.operands[position], depth + 1);
+    }
+    return is_pure(inst.op) && inst.op != Op::xor_ &&
+           std::ranges::all_of(inst.operands,
+                               [&](Value operand) { return is_by_position(operand, depth + 1); });
+  }
+
+  /// The lanes of such a loop, as of one with a grid stride or over a window, all leave at about
+  /// the same trip.
   bool ends_by_position(const Inst& loop) const {
-    const std::function<bool(Value)> compares_strides = [&](Value value) {
-      const Inst* test = kernel_.definition(value);
-      return costs_.lanes().of(value).stride ||
-             (test != nullptr && kernel_.type(value) == Scalar::boolean && is_pure(test->op) &&
-              std::ranges::all_of(test->operands, compares_strides));
-    };
     const auto guard = guard_of(loop);
-    return guard && jumps_to(loop, Op::break_).size() == 1 && compares_strides(guard->condition);
+    return guard && jumps_to(loop, Op::break_).size() == 1 && is_by_position(guard->condition);
   }
 
   bool may_walk(const Inst& inst) const {

@@ -3,6 +3,8 @@
 // The cost model's choices: in what order a CPU runs a lowered kernel's units and cubes. They do
 // not change the results of a kernel without races, nor which fault is reported.
 
+#include <set>
+
 #include "ir/function.hpp"
 #include "kiln/core/target.hpp"
 
@@ -51,5 +53,10 @@ std::map<ir::Value, const ir::Inst*> find_totals(const ir::Function& kernel);
 /// Whether planes wait for each other. The kernel is then not cut, and the emitter runs its planes
 /// in time slices.
 bool needs_time_slices(const ir::Function& kernel);
+
+/// If all that the units of a strip do is a grid-stride loop, makes the whole strip take each trip
+/// before the next, so that memory is read in long runs. `strip_loops` are those over its planes.
+void interchange_grid_stride(ir::Function& kernel, const Target& target,
+                             const std::set<ir::Label>& strip_loops);
 
 }  // namespace kiln::cpu
