@@ -87,7 +87,19 @@ TEST_CASE("a CPU reports the fault that its planes would reach first, one after 
   launch(sparse, Grid{1, 64}, device().upload(starts), counting<i32>(2, 0), sentinels<i32>(64));
   expect_fault("read element 5 of argument 2, which has 2 (cube 0, unit 1)");
 
-  // The same in an inner loop, on the first trip of the outer one.
+  // On one trip and one line, unit 0 faults at the second load and unit 1 at the first.
+  const auto pairs = kernel("pairs", [](In<i32> ends, In<i32> x, Out<i32> z) {
+    Var<i32> sum = 0;
+    for (auto e : range(ends[unit_pos()], ends[unit_pos() + 1])) {
+      const std::array<Val<i32>, 2> both = {x[x[e]], x[e + 2]};
+      sum += both[0] + both[1];
+    }
+    z[unit_pos()] = sum;
+  });
+  launch(pairs, Grid{1, 64}, device().upload(starts), counting<i32>(2, 0), sentinels<i32>(64));
+  expect_fault("read element 5 of argument 2, which has 2 (cube 0, unit 1)");
+
+  // Unit 0 faults on the third trip of an inner loop, and unit 1 on its first.
   const auto nested = kernel("nested", [](In<i32> ends, In<i32> x, Out<i32> z) {
     Var<i32> sum = 0;
     for (auto again : range(ends[unit_pos() + 1])) {

@@ -25,14 +25,14 @@ u32 depth_of(const Inst& inst) {
 }
 
 /// Gives each report of a walk its place in the order of lockstep, which would reach the lowest
-/// trip first, whichever lane it is in. From the top, the digits of an order are: a trip, a part of
-/// the loop's body, the trip of the loop that is that part, and so on. Each stops at its highest
+/// trip first, whichever lane it is in. From the top, the digits of an order are a trip, then the
+/// number of a report or an inner loop in the body, and so on inwards. Each stops at its highest
 /// value.
 class ReportOrders {
  public:
   explicit ReportOrders(const Inst& loop)
       : depth_(std::clamp(depth_of(loop), 1U, most_depth)),
-        trip_bits_((order_bits - site_bits - part_bits * (depth_ - 1)) / depth_) {}
+        trip_bits_((order_bits - site_bits - part_bits * depth_) / depth_) {}
 
   void visit_loop(Builder before, Inst& loop) {
     const Wide step = loop.op == Op::for_ ? before.function().integer(loop.step()).value_or(0) : 0;
@@ -52,8 +52,8 @@ class ReportOrders {
 
  private:
   static constexpr u32 order_bits = 62;
-  static constexpr u32 part_bits = 3;
-  static constexpr u32 most_depth = 4;
+  static constexpr u32 part_bits = 5;
+  static constexpr u32 most_depth = 3;
 
   struct Level {
     const Inst* loop = nullptr;
@@ -70,8 +70,8 @@ class ReportOrders {
         inst.op = Op::report_at;
         inst.attribute = None();
         inst.operands.assign(operands);
-      } else if (is_loop(inst.op) && levels_.size() < depth_ && has_report(inst)) {
         ++levels_.back().part;
+      } else if (is_loop(inst.op) && levels_.size() < depth_ && has_report(inst)) {
         visit_loop(model.before(inst), inst);
         ++levels_.back().part;
       } else {

@@ -229,7 +229,10 @@ Schedule choose_schedule(const Function& original, const Target& target) {
            (inst.op == Op::array && kernel.type(inst.result()).space == Space::shared);
   });
   const u32 in_row = row_dim & -row_dim;
-  const bool may_span_cubes = is_free && !units_meet && has_only_absolute_columns(kernel);
+  // Across flat cubes that end in part of a plane, the planes that order faults would be cut up.
+  const bool is_ragged = row_dim == kernel.cube_dim() && row_dim % target.plane_dim != 0;
+  const bool may_span_cubes =
+      is_free && !units_meet && !is_ragged && has_only_absolute_columns(kernel);
   const bool may_narrow = is_free && row_dim < kernel.cube_dim() && in_row >= narrowest;
 
   Scheduler scheduler(
