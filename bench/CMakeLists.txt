@@ -68,8 +68,11 @@ function(kiln_benchmark_module name source)
 endfunction()
 
 kiln_benchmark_module(library_kiln library/kiln_side.cpp)
+target_sources(library_kiln PRIVATE blocks/side.cpp)
 target_link_libraries(library_kiln PRIVATE bench_device_timing)
 kiln_benchmark_module(long_kernel long_kernel.cpp)
+kiln_benchmark_module(block_programs blocks/programs.cpp)
+target_include_directories(block_programs PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 add_dependencies(benchmarks kiln_cli)
 
 if(OpenCL_FOUND AND KILN_OPENCL_HPP)

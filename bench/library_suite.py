@@ -13,6 +13,7 @@ from statistics import geometric_mean
 from peers import BenchError, Environment, install_from_conda
 from sides import ROOT, Side, choose_cases, for_each_case, processor, program, share_cores
 
+PREFIX = ROOT / ".deps/library-peers"
 COMMON_PACKAGES = ["python=3.12", "numpy"]
 PACKAGES = ["pytorch-cpu", "mkl", "onednn=3", "libopenblas=*=*pthreads*"]
 # By operation. The rest have PyTorch alone.
@@ -134,53 +135,73 @@ def select_cases(known: list[str], wanted: str | None) -> list[str]:
     return choose_cases(known, None if wanted is None else ",".join(names))
 
 
+class Sides:
+    """Kiln and its peers on the CPU. Each turn is a process."""
+
+    def __init__(self, options: argparse.Namespace, scratch: Path, *flags: str) -> None:
+        module = program(options.programs, "library_kiln.so")
+        install_from_conda(PREFIX, COMMON_PACKAGES + PACKAGES, "bin/torchrun")
+        self.options = options
+        self.threads = share_cores()
+        self.command = [str(PREFIX / "bin/python"), "-B", str(ROOT / "bench/library/side.py")]
+        self.command += ["--module", module, "--reference", str(scratch / "right.npy"), *flags]
+        self.command += ["--quick"] if options.quick else []
+        self.reference = Side("The reference", self.command)
+
+    def cases(self) -> list[str]:
+        return select_cases(self.reference.run([], {}).split(), self.options.cases)
+
+    def turn(self, side: str, case: str) -> dict[str, float]:
+        """The time of each of its ways, under that way's best setting."""
+        times = [
+            json.loads(
+                Side(side, self.command).run([case, "--side", side], setting).splitlines()[-1]
+            )
+            for setting in settings_of(side, self.threads)[: 1 if self.options.quick else None]
+        ]
+        return {way: min(each[way] for each in times) for way in times[0]}
+
+    def time(self, case: str) -> tuple[dict[str, float], dict[str, float]]:
+        """The best time of each of Kiln's ways, and of each peer."""
+        self.reference.run([case], {})
+        peers = PEERS.get(case.partition("/")[0], ["PyTorch"])
+        turns = [
+            {s: self.turn(s, case) for s in ["Kiln", *peers]} for _ in range(self.options.rounds)
+        ]
+        kiln = {way: min(each["Kiln"][way] for each in turns) for way in turns[0]["Kiln"]}
+        return kiln, {
+            peer: min(ms for each in turns for ms in each[peer].values()) for peer in peers
+        }
+
+
 def run(options: argparse.Namespace, scratch: Path) -> list[Result]:
     if options.device != "cpu":
         raise BenchError(f"library has no peer for the device '{options.device}'. Use cpu or cuda.")
-    module = program(options.programs, "library_kiln.so")
     card = Side("Kiln", [program(options.programs, "simt_kiln"), "--device", "cpu"]).describe()
-    prefix = ROOT / ".deps/library-peers"
-    install_from_conda(prefix, COMMON_PACKAGES + PACKAGES, "bin/torchrun")
-    threads = share_cores()
-    command = [str(prefix / "bin/python"), "-B", str(ROOT / "bench/library/side.py")]
-    command += ["--module", module, "--reference", str(scratch / "right.npy")]
-    command += ["--quick"] if options.quick else []
-    reference = Side("The reference", command)
+    sides = Sides(options, scratch)
     bandwidth = None
     if not options.quick:
         test = Side("The bandwidth test", [program(options.programs, "bench_bandwidth")])
         bandwidth = test.run([], {})
     results = []
 
-    def turn(side: str, case: str) -> dict[str, float]:
-        """The time of each of its ways, under that way's best setting."""
-        times = [
-            json.loads(Side(side, command).run([case, "--side", side], setting).splitlines()[-1])
-            for setting in settings_of(side, threads)[: 1 if options.quick else None]
-        ]
-        return {way: min(each[way] for each in times) for way in times[0]}
-
     def time(case: str) -> None:
-        reference.run([case], {})
-        peers = PEERS.get(case.partition("/")[0], ["PyTorch"])
-        turns = [{s: turn(s, case) for s in ["Kiln", *peers]} for _ in range(options.rounds)]
-        kiln = {way: min(each["Kiln"][way] for each in turns) for way in turns[0]["Kiln"]}
+        kiln, best = sides.time(case)
         modes = kiln["default"], kiln["reproducible"]
-        best = {peer: min(ms for each in turns for ms in each[peer].values()) for peer in peers}
         least = MemoryLimit.parse(bandwidth).least_ms(case) if bandwidth else None
         results.append(Result(case, *modes, best, least))
         print(row(results[-1]), flush=True)
 
-    cases = select_cases(reference.run([], {}).split(), options.cases)
+    cases = sides.cases()
     if options.quick:
         print("These sizes are small: they check the sides, and their times are no figures.")
     print(heading(), flush=True)
     for_each_case(cases, time)
-    print("", summary(results), f"Processor: {processor()}, {threads} threads", sep="\n")
+    print("", summary(results), f"Processor: {processor()}, {sides.threads} threads", sep="\n")
     if bandwidth:
         print("Memory limit:", bandwidth)
     print("Device:", card)
-    print("Peers:", ", ".join(versions(prefix)))
+    print("Peers:", ", ".join(versions(PREFIX)))
     return results
 
 

@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import blocks_suite
 import cuda_suites
 import gpt2_suite
 import latency_suite
@@ -28,6 +29,7 @@ TIMED_SUITES: Suites = {
     "simt": simt_suite.run,
     "untuned": untuned_suite.run,
     "library": library_suite.run,
+    "blocks": blocks_suite.run,
     "latency": latency_suite.run,
     "gpt2": gpt2_suite.run,
 }

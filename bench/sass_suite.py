@@ -36,15 +36,20 @@ def read_code(log: str, sass: str) -> dict[str, Code]:
     return {name: Code(int(used), counts[name], int(spilled)) for name, spilled, used in entries}
 
 
-def assemble(ptx: Path, target: str, nvcc: Nvcc) -> dict[str, Code]:
-    folders = [Path(nvcc.path).parent, ROOT / ".deps/nvdisasm/bin"]
+def disassemble(ptx: Path, target: str, ptxas: Path) -> tuple[str, str]:
+    """What `ptxas -v` prints, and the SASS."""
+    folders = [ptxas.parent, ROOT / ".deps/nvdisasm/bin"]
     nvdisasm = shutil.which("nvdisasm", path=":".join(map(str, folders)))
     if nvdisasm is None:
         raise BenchError("the suite needs nvdisasm. `./dev test` installs it.")
     cubin = str(ptx.with_suffix(".cubin"))
-    ptxas = Side("ptxas", ["sh", "-c", '"$@" 2>&1', "-", str(folders[0] / "ptxas")])
-    log = ptxas.run(["-v", "-arch", target, str(ptx), "-o", cubin], {})
-    return read_code(log, Side("nvdisasm", [nvdisasm]).run([cubin], {}))
+    assembler = Side("ptxas", ["sh", "-c", '"$@" 2>&1', "-", str(ptxas)])
+    log = assembler.run(["-v", "-arch", target, str(ptx), "-o", cubin], {})
+    return log, Side("nvdisasm", [nvdisasm]).run([cubin], {})
+
+
+def assemble(ptx: Path, target: str, nvcc: Nvcc) -> dict[str, Code]:
+    return read_code(*disassemble(ptx, target, Path(nvcc.path).with_name("ptxas")))
 
 
 def compare(options: argparse.Namespace, target: str, scratch: Path) -> None:

@@ -60,7 +60,8 @@ struct KernelChoice {
 struct FactOptions {
   Words constants;
   std::optional<unsigned> alignment;
-  std::optional<unsigned> rank;
+  /// Each is `AXES` for every other tensor, or `N=AXES`.
+  Words ranks;
   bool large = false;
   bool overlap = false;
   bool buffer_grid = false;

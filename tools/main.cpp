@@ -126,7 +126,7 @@ void add_kernel_choice(CLI::App& command, KernelChoice& choice) {
   add_source(command, choice)->required();
   add_text(command, "--kernel", choice.name, "NAME",
            "As `kiln list` names it, if there are several");
-  add_text(command, "--cube", choice.cube, "X[xY[xZ]]", "Units in a cube (256)");
+  add_text(command, "--cube", choice.cube, "X[xY[xZ]]", "Units in a cube (256), or 'blocks'");
   add_repeated(command, "--type", choice.types, "[N=]TYPE", "What Any<N> stands for (f32)");
   for (const BuiltinFlag& flag : builtin_flags) {
     const std::string name = std::string("--") + flag.name;
@@ -145,9 +145,8 @@ void add_kernel_choice(CLI::App& command, KernelChoice& choice) {
 void add_facts(CLI::App& command, FactOptions& facts) {
   command.add_option("--align", facts.alignment, "How every buffer is aligned (16)")
       ->type_name("BYTES");
-  command.add_option("--rank", facts.rank, "The axes of every tensor, the last one dense (2)")
-      ->type_name("AXES")
-      ->check(CLI::Range(0, max_rank));
+  add_repeated(command, "--rank", facts.ranks, "[N=]AXES",
+               "The axes of argument N, or of every tensor (2)");
   command.add_flag("--large", facts.large, "Sizes and the grid may reach 2^31");
   command.add_flag("--overlap", facts.overlap, "A written buffer may overlap another");
 }
@@ -181,7 +180,8 @@ void add_build(CLI::App& app, Options& all) {
       ->type_name("FILE")
       ->required();
   command.add_flag("--add", options.adds, "Keep the other variants that the file has");
-  add_repeated(command, "--cube", options.cubes, "X[xY[xZ]],...", "Units in a cube (256)");
+  add_repeated(command, "--cube", options.cubes, "X[xY[xZ]],...",
+               "Units in a cube (256), or 'blocks'");
   add_repeated(command, "--type", all.choice.types, "[N=]TYPE,...", "What Any<N> stands for (f32)");
   add_repeated(command, "--width", all.choice.widths, "[N=]LANES,...",
                "The width of Lines<T, N> (4)");

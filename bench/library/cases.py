@@ -64,6 +64,8 @@ class Case:
                 return [(m, k), (k, n)]
             case "matmul_gelu", (m, n, k):
                 return [(m, k), (k, n), (n,)]
+            case "swiglu", (m, n, k):
+                return [(m, k), (k, n), (k, n)]
             case "attention", (queries, keys):
                 return [(1, HEADS, count, HEAD_SIZE) for count in (queries, keys, keys)]
             case "attention", (queries, keys, head_size):
@@ -86,6 +88,13 @@ def cpu_cases(quick: bool) -> list[Case]:
     cases += [Case("softmax", square), Case("layer_norm", square)]
     cases += [Case("attention", (1024, 1024)), Case("attention", (1, 4096))]
     return [shrunk(case) for case in cases] if quick else cases
+
+
+def block_cases() -> list[Case]:
+    """The CPU's large shapes that the programs in blocks are for, and a fused SwiGLU."""
+    cases = [Case("matmul", sizes) for sizes in [(1024,) * 3, (2048,) * 3, (1000, 1003, 997)]]
+    cases += [Case("softmax", (4096, 4096)), Case("attention", (1024, 1024))]
+    return [*cases, Case("swiglu", (512, 3072, 768))]
 
 
 def gpu_cases(quick: bool) -> list[Case]:
@@ -184,6 +193,7 @@ def reference(case: Case, inputs: list[Array]) -> Array:
     functions: dict[str, Callable[..., Array]] = {
         "matmul": np.matmul,
         "matmul_gelu": lambda a, b, bias: gelu(a @ b + bias),
+        "swiglu": lambda x, gate, up: x @ gate / (1 + np.exp(-x @ gate)) * (x @ up),
         "sum": lambda x: x.sum(case.axis),
         "argmax": lambda x: x.argmax(case.axis),
         "scan": lambda x: x.cumsum(case.axis),

@@ -5,6 +5,7 @@
 #include <kiln/runtime/interop.hpp>
 #include <map>
 
+#include "blocks/side.hpp"
 #include "device_timing.hpp"
 
 namespace {
@@ -18,9 +19,11 @@ struct Arguments {
   std::vector<AnyTensor> tensors;
   /// Stands in for a product's second tensor.
   std::optional<Operand> packed;
+  /// For what passes between unfused calls.
+  std::optional<AnyTensor> between;
 };
 
-enum class Mode : int { usual, reproducible, tuned };
+enum class Mode : int { usual, reproducible, tuned, blocks, tuned_blocks };
 
 Arguments& arguments() {
   static Arguments all;
@@ -71,6 +74,12 @@ void launch(std::string_view operation, int axis) {
     matmul(device, in[0], in[1], out);
   } else if (operation == "matmul_gelu") {
     matmul(device, in[0], in[1], Destination::activated(out, in[2], Activation::gelu));
+  } else if (operation == "swiglu") {
+    std::optional<AnyTensor>& gates = arguments().between;
+    gates = gates ? gates : empty_tensor(out.storage().element_type().scalar, out.shape());
+    matmul(device, in[0], in[1], *gates);
+    matmul(device, in[0], in[2], out);
+    map(device, {*gates, out}, out, [](Val<f32> g, Val<f32> u) { return g / (1 + exp(-g)) * u; });
   } else if (operation == "sum") {
     sum(device, in[0], axis, out);
   } else if (operation == "argmax") {
@@ -188,10 +197,15 @@ const char* bench_run(const char* operation, int axis, Mode mode) {
   return guarded([&] {
     const Reproducible reproducible(mode == Mode::reproducible);
     std::optional<Tuning> tuning;
-    if (mode == Mode::tuned) {
+    if (mode == Mode::tuned || mode == Mode::tuned_blocks) {
       tuning.emplace();
     }
-    launch(operation, axis);
+    if (mode >= Mode::blocks) {
+      bench::blocks::launch(*arguments().device, operation, arguments().tensors,
+                            tuning.has_value());
+    } else {
+      launch(operation, axis);
+    }
     if (arguments().device->target().backend == Backend::cpu) {
       arguments().device->wait();
     }

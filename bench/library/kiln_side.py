@@ -12,6 +12,7 @@ from way import Way, address
 # As in kiln_side.cpp.
 MODES = {"default": 0, "reproducible": 1}
 TUNED = 2
+BLOCK_MODES = {"library": 0, "blocks": 3, "tuned": 4}
 REFUSED = "refused: "
 QueueRun = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_int)
 
@@ -35,7 +36,9 @@ class Kiln:
         shape = (ctypes.c_int64 * array.ndim)(*array.shape)
         self.call("add", type_name.encode(), array.ndim, shape, address(array))
 
-    def ways(self, case: Case, inputs: list[Array], shape: tuple[int, ...]) -> list[Way]:
+    def ways(
+        self, case: Case, inputs: list[Array], shape: tuple[int, ...], in_blocks: bool = False
+    ) -> list[Way]:
         """Those of an earlier case no longer work."""
         is_position = case.operation == "argmax"
         output = aligned(shape, "int64" if is_position else "float32")
@@ -61,7 +64,8 @@ class Kiln:
         run = partial(self.call, "run", case.operation.encode(), case.axis)
         if case.variant == "sweep":
             return [Way("tuned", partial(run, TUNED), result), *self.designs(result)]
-        return [Way(name, partial(run, mode), result) for name, mode in MODES.items()]
+        modes = BLOCK_MODES if in_blocks else MODES
+        return [Way(name, partial(run, mode), result) for name, mode in modes.items()]
 
     def designs(self, result: Callable[[], Array]) -> list[Way]:
         """Those of the matmul that suit the device and the operands."""

@@ -94,6 +94,7 @@ def functions_of(case: Case, inputs: list[Array], device: str) -> dict[str, Func
     out = torch.empty(0, dtype=torch.int64 if case.operation == "argmax" else dtype, device=device)
     functions: dict[str, Function] = {
         "matmul_gelu": lambda: torch._addmm_activation(others[1], x, others[0], use_gelu=True),
+        "swiglu": lambda: functional.silu(x @ others[0], inplace=True).mul_(x @ others[1]),
         "sum": lambda: torch.sum(x, case.axis, out=out),
         "argmax": lambda: torch.argmax(x, case.axis, out=out),
         "scan": lambda: torch.cumsum(x, case.axis, out=out),

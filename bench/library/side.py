@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import blas_side
-from cases import Array, Case, cpu_cases, fault_in, inputs_of, reference
+from cases import Array, Case, block_cases, cpu_cases, fault_in, inputs_of, reference
 from kiln_side import Kiln
 from way import Way
 
@@ -20,7 +20,7 @@ def ways_of(
     """Loads no library but the side's own."""
     match options.side:
         case "Kiln":
-            return Kiln(options.module, "cpu").ways(case, inputs, shape)
+            return Kiln(options.module, "cpu").ways(case, inputs, shape, options.blocks)
         case "MKL":
             return blas_side.ways("libmkl_rt.so", case, inputs)
         case "OpenBLAS":
@@ -68,8 +68,10 @@ def main() -> None:
     parser.add_argument("--reference", type=Path, help="a .npy file")
     parser.add_argument("--module", help="what kiln_side.cpp builds")
     parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--blocks", action="store_true", help="for the blocks suite")
     options = parser.parse_args()
-    cases = {case.name: case for case in cpu_cases(options.quick)}
+    listed = block_cases() if options.blocks else cpu_cases(options.quick)
+    cases = {case.name: case for case in listed}
     if options.case is None:
         print(*cases, sep="\n")
         return

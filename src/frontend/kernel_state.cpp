@@ -66,11 +66,13 @@ size_t KernelState::hash(const Specialization& variant) const {
   std::array<u64, 2 + 2 * max_parameters> words;
   size_t count = 0;
   words[count++] = u64{variant.cube[0]} << 32 | variant.cube[1];
-  words[count++] = u64{variant.cube[2]} << 32 | u64(variant.small) << 1 | u64(variant.distinct);
+  words[count++] = u64{variant.cube[2]} << 32 | variant.hints.planes << 16 |
+                   variant.hints.stages << 8 | u64(variant.small) << 1 | u64(variant.distinct);
   for (size_t i = 0; i < params_.size(); ++i) {
     const ArgumentFacts& facts = variant.arguments[i];
-    words[count++] = u64(facts.rank) << 32 | u64(facts.unit_strides) << 24 |
-                     u64(facts.type.scalar) << 16 | u64(facts.type.width) << 8 | facts.alignment;
+    words[count++] = u64(facts.has_aligned_rows) << 40 | u64(facts.rank) << 32 |
+                     u64(facts.unit_strides) << 24 | u64(facts.type.scalar) << 16 |
+                     u64(facts.type.width) << 8 | facts.alignment;
     words[count++] = facts.object != nullptr ? params_[i].object->hash(facts.object) : facts.bits;
   }
   return hash_bytes(words.data(), count * sizeof(u64));
@@ -83,17 +85,19 @@ std::optional<KernelState::Difference> KernelState::difference(const Specializat
     const ArgumentFacts& y = b.arguments[i];
     const bool same_value =
         x.bits == y.bits && (x.object == nullptr || params_[i].object->equal(x.object, y.object));
-    const char* what = x.type != y.type                   ? "the type"
-                       : !same_value                      ? "the value"
-                       : x.rank != y.rank                 ? "the rank"
-                       : x.unit_strides != y.unit_strides ? "the unit strides"
-                       : x.alignment != y.alignment       ? "the alignment"
-                                                          : nullptr;
+    const char* what = x.type != y.type                           ? "the type"
+                       : !same_value                              ? "the value"
+                       : x.rank != y.rank                         ? "the rank"
+                       : x.unit_strides != y.unit_strides         ? "the unit strides"
+                       : x.alignment != y.alignment               ? "the alignment"
+                       : x.has_aligned_rows != y.has_aligned_rows ? "the alignment of the rows"
+                                                                  : nullptr;
     if (what != nullptr) {
       return Difference{what, i + 1};
     }
   }
   const char* what = a.cube != b.cube                         ? "the cube's shape"
+                     : a.hints != b.hints                     ? "the hints"
                      : a.has_buffer_grid != b.has_buffer_grid ? "whether its grid is in a buffer"
                      : a.small != b.small       ? "whether a size or the grid reaches 2^31"
                      : a.distinct != b.distinct ? "whether a written argument overlaps another"
@@ -327,7 +331,10 @@ std::shared_ptr<KernelState> kernel_from_ir(ir::Function function) {
     const auto refuse = [&](std::string_view reason) {
       fail_at(stored->location, format("the IR of kernel '{}' {}.", stored->name, reason));
     };
-    if (variant.cube != stored->cube) {
+    if (stored->blocks && !variant.is_of_blocks()) {
+      refuse("is for a grid of blocks");
+    }
+    if (!stored->blocks && variant.cube != stored->cube) {
       refuse(format("is for cubes of {}x{}x{}", stored->cube[0], stored->cube[1], stored->cube[2]));
     }
     if (variant.has_buffer_grid) {

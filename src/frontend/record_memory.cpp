@@ -28,14 +28,14 @@ Value element_count(Recorder& recorder, Value reference, u32 struct_bytes) {
 }
 
 /// The mask of an access to an element. A tensor's is checked on each axis.
-Value checked(Recorder& recorder, FaultKind kind, const Place& place) {
+Value checked(Recorder& recorder, FaultKind kind, const Place& place, Value wanted = {}) {
   const Value reference = recorder.value(place.reference);
   const Recorder::Entry& index = recorder.entry(place.index);
   if (index.coordinates.empty() || !recorder.options().checked) {
-    return recorder.checked(kind, reference, index.value);
+    return recorder.checked(kind, reference, index.value, {}, wanted);
   }
   ir::Builder builder = recorder.builder();
-  Value mask = builder.boolean(true);
+  Value mask = wanted ? wanted : builder.boolean(true);
   u32 axis = 0;
   for (const auto& [position, extent] : index.coordinates) {
     mask =
@@ -181,6 +181,22 @@ void store(const Place& place, Handle value) {
   const Value index = recorder.value(place.index);
   const Value mask = checked(recorder, FaultKind::write, place);
   recorder.builder().add(Op::store, {reference, index, recorder.value(value), mask});
+}
+
+Handle load_where(const Place& place, Handle wanted) {
+  KILN_TRANSCRIBE(load_where, place, wanted)
+  Recorder& recorder = Recorder::at(place.where);
+  const Value mask = checked(recorder, FaultKind::read, place, recorder.value(wanted));
+  return recorder.remember(recorder.builder().make(
+      Op::load, {recorder.value(place.reference), recorder.value(place.index), mask}));
+}
+
+void store_where(const Place& place, Handle value, Handle wanted) {
+  KILN_TRANSCRIBE(store_where, place, value, wanted)
+  Recorder& recorder = Recorder::at(place.where);
+  const Value mask = checked(recorder, FaultKind::write, place, recorder.value(wanted));
+  recorder.builder().add(Op::store, {recorder.value(place.reference), recorder.value(place.index),
+                                     recorder.value(value), mask});
 }
 
 void store_if_inside(const Place& place, Handle value) {

@@ -42,6 +42,14 @@ using ir::Value;
 
 static_assert(u64(Axis::flat) == u64(ir::GridAxis::flat));
 
+void require_units(Where where) {
+  if (variant_at(where).is_of_blocks()) {
+    Recorder::at(where).fail(
+        "Grid::blocks leaves the units to the compiler, so the kernel cannot ask for their number "
+        "or positions. Use Block<Index>::iota, or launch with Grid{cubes, units}.");
+  }
+}
+
 Value unit_on_axis(ir::Builder& builder, Axis axis) {
   const auto [x, y, z] = builder.function().cube;
   const std::array<u32, 4> extents = {x, y, z, x * y * z};
@@ -159,6 +167,11 @@ Handle new_variable(Handle value, Where where) {
 void assign(Handle variable, Handle value, Where where) {
   KILN_TRANSCRIBE(assign, variable, value, where)
   Recorder& recorder = Recorder::at(where);
+  if (recorder.entry(variable).block < recorder.blocks().back().element_function) {
+    recorder.fail(
+        "a function of a block's elements assigns a Var from outside it. Return the value, and "
+        "combine the results with sum() or reduce().");
+  }
   recorder.builder().set(recorder.value(variable), recorder.value(value));
 }
 
@@ -174,6 +187,7 @@ Handle parameter(size_t position) {
 }
 
 u32 cube_dim(Axis axis, Where where) {
+  require_units(where);
   const auto& cube = variant_at(where).cube;
   return axis == Axis::flat ? cube[0] * cube[1] * cube[2] : cube.at(size_t(axis));
 }
@@ -181,6 +195,7 @@ u32 cube_dim(Axis axis, Where where) {
 Handle unit_pos(Axis axis, Where where) {
   KILN_TRANSCRIBE(unit_pos, axis, where)
   Recorder& recorder = Recorder::at(where);
+  require_units(where);
   ir::Builder builder = recorder.builder();
   return recorder.remember(unit_on_axis(builder, axis));
 }

@@ -52,7 +52,11 @@ Recorder::Recorder(const KernelDefinition& kernel, const Specialization& variant
   move_to(kernel.where);
   function_.name = kernel.name;
   function_.location = location_;
-  function_.cube = variant.cube;
+  if (variant.is_of_blocks()) {
+    function_.blocks = variant.hints;
+  } else {
+    function_.cube = variant.cube;
+  }
   function_.cluster_dim = options_.cluster;
   function_.contract = options_.contract || options_.fast_math;
   function_.fast_math = options_.fast_math;
@@ -108,7 +112,7 @@ Recorder::TensorLayout Recorder::declare_layout(const ArgumentFacts& facts, u32 
     function_.params.push_back({value, position});
     return variant_.small ? builder().cast(value, Scalar::i64) : value;
   };
-  TensorLayout layout{declare()};
+  TensorLayout layout{declare(), {}, ir::TensorRows(facts.has_aligned_rows)};
   for (unsigned axis = 0; axis < facts.rank; ++axis) {
     const ir::Value extent = declare();
     layout.axes.push_back(
@@ -162,7 +166,7 @@ Recorder* Recorder::owner(Handle handle) noexcept {
 }
 
 void Recorder::move_to(Where where) {
-  if (where.line() == 0) {
+  if (where.line() == 0 || (!blocks_.empty() && blocks_.back().keeps_line)) {
     return;
   }
   if (where.file_name() != uninterned_file_) {
@@ -295,9 +299,20 @@ void Recorder::open(ir::Region& region, ir::Inst* loop) {
     fail(format("blocks are nested more than {} deep.", ir::max_nesting));
   }
   blocks_.push_back({&region, ++blocks_opened_, loop, location_});
+  if (blocks_.size() > 1) {
+    const Block& outer = blocks_[blocks_.size() - 2];
+    blocks_.back().keeps_line = outer.keeps_line;
+    blocks_.back().element_function = outer.element_function;
+  }
   if (loop != nullptr) {
     allocator_.open_loop();
   }
+}
+
+void Recorder::open_element_function(ir::Region& region, bool is_kilns_own) {
+  open(region);
+  blocks_.back().keeps_line = is_kilns_own;
+  blocks_.back().element_function = blocks_.back().id;
 }
 
 void Recorder::close(ir::Values results) {

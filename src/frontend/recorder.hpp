@@ -27,6 +27,7 @@ class Recorder {
   struct TensorLayout {
     ir::Value offset;
     std::vector<TensorAxis> axes;
+    ir::TensorRows rows = ir::TensorRows::any;
   };
 
   /// What a Handle names. A handle is good while the block that it was made in is open.
@@ -57,6 +58,10 @@ class Recorder {
     /// Set if this is a loop's body.
     ir::Inst* loop = nullptr;
     Location opened_at;
+    /// The id of the function of a block's elements that this is, or is in. Else 0.
+    u64 element_function = 0;
+    /// What is recorded here has the line that opened it, and not those of Kiln's headers.
+    bool keeps_line = false;
   };
 
   /// Makes this the thread's recording until it is destroyed.
@@ -112,6 +117,8 @@ class Recorder {
   Handle parameter(size_t position) const { return parameters_.at(position); }
 
   void open(ir::Region& region, ir::Inst* loop = nullptr);
+  /// Opens the region of a `map`, a `reduce` or a `scan`.
+  void open_element_function(ir::Region& region, bool is_kilns_own);
   /// Ends the innermost block with a yield of `results`, or a `continue` if it is a loop's body.
   void close(ir::Values results = {});
   const std::vector<Block>& blocks() const { return blocks_; }

@@ -84,6 +84,19 @@ struct BoxTransfer {
   bool is_for_cluster = false;
 };
 
+/// Where a `slice_block` starts.
+struct BlockSlice {
+  friend bool operator==(BlockSlice, BlockSlice) = default;
+
+  u32 axis = 0;
+  u32 first = 0;
+};
+
+/// What is known of the tensor of a `load_block` or a `store_block`. If its rows are *aligned*, one
+/// axis has the stride 1. Its extent, the other strides, the offset and the buffer's address are
+/// then multiples of 16 bytes, and no stride is negative.
+enum class TensorRows : u8 { any, aligned };
+
 /// The layouts of the left and the right operand of a matrix product.
 using LayoutPair = std::array<MatrixLayout, 2>;
 
@@ -93,8 +106,9 @@ enum class TextId : u32 {};
 /// Names a loop, for the jumps to it.
 enum class Label : u32 {};
 
-using Attribute = std::variant<None, Number, GridAxis, LocalKind, Approximation, Fallback,
-                               Allocation, BoundsCheck, MemoryAccess, Scope, BoxTransfer,
-                               FragmentKind, MatrixLayout, LayoutPair, TextId, Label>;
+using Attribute =
+    std::variant<None, Number, GridAxis, LocalKind, Approximation, Fallback, Allocation,
+                 BoundsCheck, MemoryAccess, Scope, BoxTransfer, FragmentKind, MatrixLayout,
+                 LayoutPair, TextId, Label, BlockSlice, TensorRows>;
 
 }  // namespace kiln::ir

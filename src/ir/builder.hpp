@@ -62,9 +62,7 @@ class Builder {
   Value declare(Op op, Type reference, const Attribute& attribute);
   /// A variable for a pass to use, which `promote_locals` will turn into SSA values.
   Value variable(Type type);
-  Value get(Value variable) {
-    return add(Op::get, {variable}, {type(variable).element()}).result();
-  }
+  Value get(Value variable) { return add(Op::get, {variable}, {type(variable).held()}).result(); }
   void set(Value variable, Value value) { add(Op::set, {variable, value}); }
 
   /// An `if` or a `loop` with two empty regions.

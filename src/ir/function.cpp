@@ -37,7 +37,7 @@ TextId Function::add_text(std::string text) {
 }
 
 Value Function::constant(Type type, u64 bits) {
-  Value& value = constants_[{u32(type.scalar) * 256 + type.width, bits}];
+  Value& value = constants_[{u32(type.scalar) * 256 + type.width, bits, type.shape}];
   if (!value) {
     value = add_parameter_value(type);
     values_->back().bits = bits;

@@ -14,6 +14,8 @@
 //   Its one region takes the index and the carried values. `continue` passes the next trip's, and
 //   those of the last trip are the results, unless a `break` gives others. The index goes from the
 //   start towards the end, which it never reaches, and never wraps. A step of 0 gives no trips.
+// - `map`, `reduce` and `scan` have one region, a function of elements. It sees the numbers around
+//   it, and has no block, no jump that leaves it, and no op that knows of other units.
 // - Declarations stand in the kernel's body, and a reference is never an argument or a result.
 
 #include <algorithm>
@@ -24,6 +26,7 @@
 #include <string>
 
 #include "ir/instruction.hpp"
+#include "kiln/core/block_hints.hpp"
 
 namespace kiln::ir {
 
@@ -53,6 +56,8 @@ struct Header {
   std::string name;
   Location location;
   std::array<u32, 3> cube = {1, 1, 1};
+  /// Set if the compiler is still to choose the cube. Until then the whole cube is one thread.
+  std::optional<BlockHints> blocks;
   /// How many cubes, adjacent on x, run together.
   u32 cluster_dim = 1;
   /// Set if the recording read its target, after which it compiles for no other.
@@ -82,6 +87,8 @@ struct SideTables {
   std::vector<PrintSite> print_sites;
   /// Filled by `list_boxed_tensors`.
   std::vector<BoxedTensor> boxed_tensors;
+  /// Comments that the text form has above the definitions of these values.
+  std::map<Value, std::string> notes;
 };
 
 class Function : public Header, public SideTables {
@@ -96,7 +103,7 @@ class Function : public Header, public SideTables {
 
   /// A new value that no instruction defines.
   Value add_parameter_value(Type type);
-  /// Equal constants are one value. A line holds `bits` in every lane.
+  /// Equal constants are one value. A line or a block holds `bits` in every element.
   Value constant(Type type, u64 bits);
   /// Changes the type of a value that is not a constant. The caller must then fix its users.
   void retype(Value value, Type type) { (*values_)[value.id].type = type; }
@@ -144,7 +151,7 @@ class Function : public Header, public SideTables {
   /// On the heap, since instructions point to it. Declared before the body, whose destructor uses
   /// it.
   std::unique_ptr<ValueTable> values_ = std::make_unique<ValueTable>(1);
-  std::map<std::pair<u32, u64>, Value> constants_;
+  std::map<std::tuple<u32, u64, BlockShape>, Value> constants_;
   u32 labels_ = 0;
   u64 instructions_added_ = 0;
 

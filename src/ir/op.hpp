@@ -62,6 +62,12 @@ enum class Family : u8 {
   opaque_matrix,
   /// An instruction of the target, given as inline assembly or as an intrinsic's name.
   native,
+  /// A block whose elements are their own positions, or those of other blocks.
+  block_view,
+  /// An op on blocks whose region is a function of their elements.
+  block_function,
+  /// Any other op on blocks.
+  block,
   branch,
   loop,
   yield,
@@ -220,6 +226,14 @@ inline bool is_async(Op op) {
 
 inline bool is_fragment_op(Op op) {
   return is_of(op, Family::fragment);
+}
+
+inline bool is_block_op(Op op) {
+  return is_of(op, Family::block_view, Family::block_function, Family::block);
+}
+
+inline bool is_block_function(Op op) {
+  return is_of(op, Family::block_function);
 }
 
 inline bool is_matrix_op(Op op) {

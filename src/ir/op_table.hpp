@@ -170,6 +170,19 @@
   X(matrix_multiply,         "RRR>",     anything, opaque_matrix,   lowered, writes | collective, None) \
   X(native,                  "*",        anything, native,          lowered, atomic, TextId) \
   \
+  X(iota,                    "*",        anything, block_view,      plain,   pure, Number) \
+  X(reshape,                 "*",        anything, block_view,      plain,   pure, None) \
+  X(transpose,               "*",        anything, block_view,      plain,   pure, None) \
+  X(slice_block,             "*",        anything, block_view,      plain,   pure, BlockSlice) \
+  X(join,                    "*",        anything, block_view,      plain,   pure, Number) \
+  X(map,                     "*",        anything, block_function,  plain,   control, None) \
+  X(reduce,                  "*",        anything, block_function,  plain,   control, Number) \
+  X(scan,                    "*",        anything, block_function,  plain,   control, Number) \
+  X(dot,                     "*",        anything, block,           plain,   pure, None) \
+  X(item,                    "*",        anything, block,           plain,   pure, None) \
+  X(load_block,              "*",        anything, block,           plain,   reads, TensorRows) \
+  X(store_block,             "*",        anything, block,           plain,   writes, TensorRows) \
+  \
   X(if_,                     "*",        anything, branch,          plain,   control, Fallback) \
   X(switch_,                 "*",        anything, branch,          plain,   control, None) \
   X(loop,                    "*",        anything, loop,            plain,   control, Label) \

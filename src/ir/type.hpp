@@ -31,6 +31,7 @@ constexpr bool releases(Order order) {
 /// The sides of a block: an array that a whole cube holds as one value.
 struct BlockShape {
   static constexpr size_t max_rank = 4;
+  static constexpr u32 max_count = 1 << 28;
 
   /// 0 for what is not a block.
   constexpr size_t rank() const {
@@ -40,13 +41,20 @@ struct BlockShape {
     }
     return axes;
   }
-  friend bool operator==(BlockShape, BlockShape) = default;
+  constexpr Wide count() const {
+    Wide product = 1;
+    for (size_t axis = 0; axis < rank(); ++axis) {
+      product *= sides.at(axis);
+    }
+    return product;
+  }
+  friend auto operator<=>(BlockShape, BlockShape) = default;
 
   /// The outermost first, and then zeros.
-  std::array<u16, max_rank> sides = {};
+  std::array<u32, max_rank> sides = {};
 };
 
-/// A number, a line of numbers, or a reference to an array of either.
+/// A number, a line of numbers, a reference to an array of either, or a block of numbers.
 struct Type {
   constexpr Type() = default;
   constexpr Type(Scalar lane, u8 lanes = 1) : scalar(lane), width(lanes) {}
@@ -54,7 +62,10 @@ struct Type {
 
   constexpr bool is_reference() const { return space != Space::none; }
   constexpr bool is_line() const { return width > 1; }
-  /// The value itself, or what a reference points to.
+  constexpr bool is_block() const { return shape.rank() > 0 && !is_reference(); }
+  /// What a variable of this type holds.
+  constexpr Type held() const { return Type(element()).shaped(shape); }
+  /// The value itself, what a reference points to, or an element of a block.
   constexpr ElementType element() const { return {scalar, width}; }
   /// A value of the same width and shape with another lane type.
   constexpr Type with(Scalar lane) const { return Type(lane, width).shaped(shape); }
@@ -75,7 +86,7 @@ struct Type {
   Space space = Space::none;
   /// The memory is meant for atomic operations, so the allocator never reuses it.
   bool atomic = false;
-  /// No op takes or gives a block, so the verifier refuses a type that has a shape.
+  /// Set for a block, and for a variable that holds one.
   BlockShape shape;
 };
 

@@ -11,7 +11,7 @@ add_dependencies(test_cli kiln_cli test_cli_kernels)
 
 set(environment KILN_TEST_ROOT=${PROJECT_SOURCE_DIR} KILN_TEST_COMMAND=$<TARGET_FILE:kiln_cli>
                 KILN_TEST_KERNELS=$<TARGET_FILE:test_cli_kernels>)
-foreach(area build builtins commands dump flags limits lint run source)
+foreach(area blocks build builtins commands dump flags limits lint run source)
   add_test(NAME cli.${area} COMMAND test_cli [${area}])
   set_tests_properties(cli.${area} PROPERTIES ENVIRONMENT "${environment}")
 endforeach()

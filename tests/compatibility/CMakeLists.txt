@@ -9,6 +9,11 @@ foreach(version 1 2)
   set_tests_properties(compatibility.kir_${version} PROPERTIES PASS_REGULAR_EXPRESSION "\n40 26\n")
 endforeach()
 
+add_test(NAME compatibility.kir_3
+         COMMAND kiln_cli run ${CMAKE_CURRENT_SOURCE_DIR}/version_3.kir --device cpu --grid 2
+                 1,2,3,4,5,6,7,8,9,10,11 2)
+set_tests_properties(compatibility.kir_3 PROPERTIES PASS_REGULAR_EXPRESSION "\n189 603\n")
+
 add_test(NAME compatibility.tuning_1
          COMMAND sh -ec "rm -rf store; \"$0\" tuning import \"$1\"; \"$0\" tuning export | cmp - \"$1\""
                  $<TARGET_FILE:kiln_cli> ${CMAKE_CURRENT_SOURCE_DIR}/version_1.tuning)

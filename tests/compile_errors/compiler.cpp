@@ -27,7 +27,7 @@ class Compiler {
  public:
   /// Kiln's headers are precompiled, which makes each check several times as quick.
   Compiler() {
-    std::ofstream(header_) << "#include <algorithm>\n#include <kiln/kiln.hpp>\n"
+    std::ofstream(header_) << "#include <algorithm>\n#include <kiln/blocks.hpp>\n"
                               "using namespace kiln;\n"
                               "struct Pair { i32 a, b; };\nKILN_STRUCT(Pair, a, b);\n";
     const test::Outcome outcome = run({"-x", "c++-header", header_, "-o", header_ + ".gch"});

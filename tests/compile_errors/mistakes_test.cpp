@@ -41,6 +41,23 @@ TEST_CASE("native control flow refuses a device value") {
   });
 }
 
+TEST_CASE("a block is neither a variable nor a number") {
+  const std::string x = "auto x = Block<i32>::iota({4}, 0); ";
+  const std::string use_var = "kiln: a Block cannot be assigned. Use Var<Block<T>>";
+  const std::string not_a_number = "kiln: a Block stands where one number is needed";
+  check_in_kernel({
+      {x + "x += 1;", x + "Var v = x; v += 1;", use_var},
+      {x + "x = x + 1;", x + "Var v = x; v = v + 1;", use_var},
+      {"Var<Block<f32>> v = 0;", "Var v = Block<f32>::full(std::array{2, 3}, 0);",
+       "kiln: a Var of blocks needs a shape"},
+      {x + "auto y = in[x];", x + "auto y = in.load(x);", not_a_number},
+      {x + "if_(x > 0, [] {});", x + "if_(x.max(0).item() > 0, [] {});", not_a_number},
+      {"Block<f32>::full({a}, 0);", "enum { side = 4 }; Block<f32>::full({side}, 0);",
+       "kiln: a block's sides are host integers"},
+      {x + "dot(x, x);", x + "dot<i32>(x, x);", "kiln: name the type of the sum"},
+  });
+}
+
 TEST_CASE("only integers mix") {
   const std::string differ = "kiln: device types differ. Convert with cast<T>";
   check_in_kernel({

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <set>
 
+#include "fuzz/blocks/programs.hpp"
 #include "fuzz/compare.hpp"
 #include "fuzz/patterns.hpp"
 #include "ir/text/text.hpp"
@@ -24,6 +25,7 @@ struct Options {
   bool plants_fault = false;
   bool goes_on = false;
   bool wants_patterns = false;
+  bool wants_blocks = false;
   std::vector<std::string> devices;
   std::vector<std::string> compiled;
 };
@@ -67,7 +69,8 @@ std::set<std::string_view> all_ops() {
   std::set<std::string_view> names;
   for (const ir::OpInfo& row : ir::op_table) {
     // These have rules that a random kernel would break, and tests of their own.
-    if (!ir::is_lowered(row.op) && !ir::is_async(row.op) && !ir::is_fragment_op(row.op)) {
+    if (!ir::is_lowered(row.op) && !ir::is_async(row.op) && !ir::is_fragment_op(row.op) &&
+        !ir::is_block_op(row.op)) {
       names.insert(row.name);
     }
   }
@@ -173,6 +176,7 @@ int main(int argc, char** argv) try {
   app.add_option("--count", options.count, "How many kernels")->check(CLI::PositiveNumber);
   CLI::Option* patterns = app.add_flag("--patterns", options.wants_patterns,
                                        "Make kernels of strides, borders and loops");
+  app.add_flag("--blocks", options.wants_blocks, "Make programs in blocks")->excludes(patterns);
   app.add_option("--compile", options.compiled, "A target that is only compiled for")
       ->allow_extra_args(false)
       ->needs(patterns);
@@ -185,6 +189,10 @@ int main(int argc, char** argv) try {
   setenv("KILN_LOG", "error", 0);
   for (const int signal : {SIGSEGV, SIGABRT, SIGILL, SIGFPE}) {
     std::signal(signal, fuzz::crash);
+  }
+  if (options.wants_blocks) {
+    return fuzz::run_block_programs(options.first, options.count, options.devices, options.goes_on,
+                                    fuzz::announce);
   }
   return options.wants_patterns ? fuzz::run_patterns(options) : fuzz::run(options);
 } catch (const std::exception& error) {

@@ -16,6 +16,7 @@
 #include "core/format.hpp"
 #include "core/settings.hpp"
 #include "ir/analyses/uniformity.hpp"
+#include "ir/blocks/blocks.hpp"
 #include "ir/lowering/lowering.hpp"
 #include "ir/math/math.hpp"
 #include "ir/passes/passes.hpp"
@@ -86,6 +87,12 @@ const std::map<std::string, Pass> passes = {
     {"pack_shared_memory", step(pack_shared_memory)},
     {"remove_idle_barriers", step(remove_idle_barriers)},
     {"remove_dead_code", step(remove_dead_code)},
+    {"run_scalar_code_once", step(run_scalar_code_once, 32U)},
+    {"lower_blocks",
+     [](Function& kernel, const Target& target) {
+       PassLog log;
+       lower_blocks(kernel, target, log);
+     }},
     {"contract_products", step(contract_products)},
     {"expand_math", step(expand_math, MathMode::exact, false)},
     {"expand_counted_loops", step(expand_counted_loops)},

@@ -79,10 +79,10 @@ TEST_CASE_METHOD(Sample, "an attribute of the wrong type is refused") {
   CHECK(verify(kernel).value().message == "an attribute is not of the type that its op takes");
 }
 
-TEST_CASE_METHOD(Sample, "a type holds a shape, though no op takes one") {
+TEST_CASE_METHOD(Sample, "a type holds a shape, and an op on numbers takes none") {
   const Type block = Type(Scalar::f16).shaped({16, 229, 3});
   CHECK(to_string(block.with(Scalar::f32)) == "f32[16][229][3]");
   CHECK(block != Type(Scalar::f16));
   kernel.retype(n, Type(Scalar::i64).shaped({4}));
-  CHECK(verify(kernel).value().message == "no op takes or gives a block");
+  CHECK(verify(kernel).value().message == "takes no block");
 }

@@ -62,7 +62,7 @@ TEST_CASE("an instruction without a source line gets its own") {
 }
 
 TEST_CASE("a file of another version, or of none, is refused") {
-  CHECK_THROWS_WITH(parse("kir 3\n", "k.kir"), says("k.kir:1: the file has format version 3"));
+  CHECK_THROWS_WITH(parse("kir 4\n", "k.kir"), says("k.kir:1: the file has format version 4"));
   CHECK_THROWS_WITH(parse("", "k.kir"), says("expected the format's version"));
 }
 

@@ -1,6 +1,7 @@
 # These read the instructions that a GPU would run. None of them runs a kernel.
 kiln_test_program(machine_code)
 target_link_libraries(test_machine_code PRIVATE kiln_commands)
+target_include_directories(test_machine_code PRIVATE ${PROJECT_SOURCE_DIR}/bench)
 kiln_suite(machine_code amd [amd])
 
 find_program(KILN_PTXAS ptxas PATHS /usr/local/cuda/bin)

@@ -44,7 +44,9 @@ ir::Function record(const Source& source, const KernelChoice& choice, const Dump
          options.arguments[0]);
   }
   const KernelState& kernel = source.choose(choice.name);
-  return kernel.record(AssumedLaunch(source, kernel, choice, options.facts, target).variant());
+  AssumedLaunch launch(source, kernel, choice, options.facts, target);
+  launch.assume_aligned_rows();
+  return kernel.record(launch.variant());
 }
 
 /// One of the kernels that the routine launches: that of --kernel, else the first of its own name,
@@ -52,7 +54,8 @@ ir::Function record(const Source& source, const KernelChoice& choice, const Dump
 ir::Function record(const Builtin& routine, const KernelChoice& choice, const DumpOptions& options,
                     const Target& target) {
   const FactOptions& facts = options.facts;
-  if (!facts.constants.empty() || facts.alignment || facts.rank || facts.large || facts.overlap) {
+  if (!facts.constants.empty() || facts.alignment || !facts.ranks.empty() || facts.large ||
+      facts.overlap) {
     fail(
         "{} is planned for the shapes that follow its name, so it takes no --const, --align, "
         "--rank, --large or --overlap.",

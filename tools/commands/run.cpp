@@ -242,6 +242,12 @@ std::optional<Grid> given_grid(const RunOptions& options, const std::array<u32, 
   const Extent units = {cube[0], cube[1], cube[2]};
   // A mistake is on the command line, so its message names no source line.
   const std::source_location nowhere;
+  if (cube[0] == 0) {
+    if (!options.grid) {
+      fail("a kernel of blocks needs --grid, with one cube for each block of its work.");
+    }
+    return Grid::blocks(read_extent("--grid", *options.grid), 1, {}, nowhere);
+  }
   if (options.grid) {
     return Grid(read_extent("--grid", *options.grid), units, nowhere);
   }
@@ -276,8 +282,12 @@ void run_kernel(const KernelChoice& choice, const RunOptions& options, const Dev
   KernelState& kernel = source.choose(choice.name);
   const std::vector<size_t> written = written_positions(kernel);
   const auto files = output_files(choice, options, written, "Out or InOut");
-  const auto cube = choose_cube(choice, source, kernel, device.target());
+  auto cube = choose_cube(choice, source, kernel, device.target());
   Arguments arguments(kernel, options.arguments, given_markers(choice, kernel), device);
+  if (!choice.cube && !source.recorded() &&
+      is_kernel_of_blocks(kernel, arguments.variant(device.target(), cube))) {
+    cube = {};
+  }
   std::optional<Grid> grid = given_grid(options, cube);
   if (!grid) {
     grid = covering_grid(kernel, arguments.variant(device.target(), cube), arguments.buffers(),

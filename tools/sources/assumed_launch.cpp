@@ -1,6 +1,7 @@
 #include "sources/assumed_launch.hpp"
 
 #include "arguments/words.hpp"
+#include "kiln/runtime/tensor.hpp"
 #include "sources/variant.hpp"
 
 namespace kiln::cli {
@@ -11,6 +12,23 @@ using detail::ParamKind;
 /// No buffer is aligned to less than one of its numbers.
 u32 least_alignment(ElementType type) {
   return u32(size_of({type.scalar}));
+}
+
+/// Of the argument at this position, if it is a tensor.
+u32 rank_of(const Words& given, size_t position) {
+  std::optional<u32> own;
+  u32 usual = 2;
+  for (const std::string& word : given) {
+    const size_t equals = word.find('=');
+    const auto named = read_number(Scalar::u64, word.substr(0, equals));
+    const auto rank = read_number(Scalar::u8, word.substr(equals + 1));
+    if (!named || !rank || *rank > max_rank) {
+      fail("--rank takes 0 to {} axes, or N=AXES for argument N, not '{}'.", max_rank, word);
+    }
+    usual = equals == word.npos ? u32(*rank) : usual;
+    own = equals != word.npos && named == position ? u32(*rank) : own;
+  }
+  return own.value_or(usual);
 }
 
 }  // namespace
@@ -49,6 +67,16 @@ AssumedLaunch::AssumedLaunch(const Source& source, const detail::KernelState& ke
     facts_.push_back(assume(i, options));
   }
   variant_.arguments = facts_;
+  if (!choice.cube && !source.recorded() && is_kernel_of_blocks(kernel, variant_)) {
+    variant_.cube = {};
+  }
+}
+
+void AssumedLaunch::assume_aligned_rows() {
+  for (detail::ArgumentFacts& facts : facts_) {
+    facts.has_aligned_rows = variant_.is_of_blocks() && variant_.target->backend != Backend::cpu &&
+                             facts.rank > 0 && facts.alignment == 16;
+  }
 }
 
 void AssumedLaunch::assume_least() {
@@ -66,7 +94,7 @@ detail::ArgumentFacts AssumedLaunch::assume(size_t i, const FactOptions& options
   const detail::ParamInfo& param = kernel_.params()[i];
   const ElementType type = *variant_.markers.resolve(param.type);
   const u32 alignment = std::max(options.alignment.value_or(16), least_alignment(type));
-  const u32 rank = options.rank.value_or(2);
+  const u32 rank = rank_of(options.ranks, i + 1);
   switch (param.kind) {
     case ParamKind::scalar:
       return {.type = type};

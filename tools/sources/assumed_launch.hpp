@@ -21,6 +21,8 @@ class AssumedLaunch {
   /// The result points into this object, and to the target.
   const detail::Specialization& variant() const { return variant_; }
 
+  /// Takes the rows of each tensor to be aligned, which a module has no way to demand.
+  void assume_aligned_rows();
   /// Gives up all that only makes the code faster: alignment, unit strides, `small` and `distinct`.
   void assume_least();
 

@@ -40,6 +40,9 @@ std::string what_fits(Scalar type) {
 
 std::array<u32, 3> choose_cube(const KernelChoice& choice, const Source& source,
                                const KernelState& kernel, const Target& target) {
+  if (choice.cube ? *choice.cube == "blocks" : source.recorded() && source.recorded()->blocks) {
+    return {};
+  }
   Extent cube = std::min(256U, target.max_cube_dim);
   if (choice.cube) {
     cube = read_extent("--cube", *choice.cube);
@@ -53,6 +56,19 @@ std::array<u32, 3> choose_cube(const KernelChoice& choice, const Source& source,
                    units, target.name, target.max_cube_dim));
   }
   return {u32(cube.x), u32(cube.y), u32(cube.z)};
+}
+
+bool is_kernel_of_blocks(const KernelState& kernel, detail::Specialization variant) {
+  variant.cube = {};
+  try {
+    return contains(kernel.record(variant).body, [](const ir::Inst& inst) {
+      return inst.op == ir::Op::load_block || inst.op == ir::Op::store_block ||
+             inst.op == ir::Op::map;
+    });
+  } catch (const UsageError&) {
+    // It asks for its units, or has a mistake that the real recording will report.
+    return false;
+  }
 }
 
 detail::Markers given_markers(const KernelChoice& choice, const KernelState& kernel) {

@@ -209,7 +209,8 @@ KILN_DEFINE(||, |)
 /// `a` where the condition holds, else `b`. Both are computed, unless they are lambdas.
 /// A line of bools chooses lane by lane.
 template <class C, class A, class B>
-  requires(!detail::StructValue<A> && !detail::StructValue<B>)
+  requires(!detail::StructValue<A> && !detail::StructValue<B> && !detail::IsBlock<A> &&
+           !detail::IsBlock<B>)
 auto select(const Val<C>& condition, const A& a, const B& b,
             detail::Where where = detail::Where::current()) {
   static_assert(detail::Boolean<C>, "kiln: a condition must be a bool. Compare with 0.");

@@ -57,7 +57,7 @@ template <class To, class From>
 using CastTo = std::conditional_t<IsLine<To>, To, Like<To, From>>;
 
 template <class... Values>
-concept AnyOnDevice = (MeantForDevice<Values> || ...);
+concept AnyOnDevice = (MeantForDevice<Values> || ...) && !(IsBlock<Values> || ...);
 
 }  // namespace detail
 

@@ -6,6 +6,10 @@ namespace kiln {
 
 namespace detail {
 
+/// Loads and stores blocks of T. <kiln/blocks.hpp> defines it.
+template <class T, Access Allowed>
+struct IncludeKilnBlocksHpp;
+
 /// A span of elements in a buffer, a shared array or a local array. Copies point to the same
 /// memory.
 template <class T, Access Allowed>
@@ -40,6 +44,22 @@ class View {
   void store_if_inside(IndexOperand index, const ElementValue<T>& value) const {
     static_assert(Allowed != Access::in, "kiln: an In buffer cannot be written. Make it InOut.");
     detail::store_if_inside<T>(place(index), value);
+  }
+
+  /// The elements at a block of indices, and `fill` where the mask is false. The indices are
+  /// checked where it is true. Like `store`, it needs <kiln/blocks.hpp>.
+  template <IsBlock Indices, class Mask = bool,
+            class Fill = std::conditional_t<Boolean<T>, bool, int>>
+  auto load(const Indices& indices, const Mask& mask = true, const Fill& fill = {},
+            Where where = Where::current()) const {
+    return IncludeKilnBlocksHpp<T, Allowed>::gather(*this, where, indices, mask, fill);
+  }
+
+  /// Stores at a block of indices, where the mask is true. Two elements for one index are a race.
+  template <IsBlock Indices, class Values, class Mask = bool>
+  void store(const Indices& indices, const Values& values, const Mask& mask = true,
+             Where where = Where::current()) const {
+    IncludeKilnBlocksHpp<T, Allowed>::scatter(*this, where, indices, values, mask);
   }
 
   /// `count` elements from `offset` on. If they are not all there, it is empty and that is a fault.

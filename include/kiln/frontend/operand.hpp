@@ -81,6 +81,10 @@ using Held = decltype(held_type(std::declval<const U&>()));
 template <class U>
 concept Unreadable = requires { typename U::CannotBeRead; };
 
+/// A Block, or a Var of one.
+template <class U>
+concept IsBlock = requires { typename U::BlockElement; };
+
 /// An integer type that is known at compile time, unlike `Any`.
 template <class T>
 concept PlainInteger = std::integral<LaneOf<T>> && !Boolean<T>;
@@ -117,6 +121,10 @@ template <class... Values>
 constexpr auto explain_mismatch() {
   if constexpr ((Unreadable<Values> || ...)) {
     static_assert(never<Values...>, "kiln: an Out buffer cannot be read. Make it InOut.");
+  } else if constexpr ((IsBlock<Values> || ...)) {
+    static_assert(never<Values...>,
+                  "kiln: a Block stands where one number is needed. Use item() for a block of one "
+                  "element, select for a condition on each, or buffer.load(indices, mask).");
   } else if constexpr ((Float<Values> || ...)) {
     static_assert(never<Values...>,
                   "kiln: a host float does not convert to a device integer. Use cast<f32>.");
@@ -213,7 +221,7 @@ Term term_of(const U& value, Where where) {
 
 template <class T, class U>
 Handle handle_as(const U& value, Where where) {
-  if constexpr (!Converts<U, T> && Boolean<T> && !Unreadable<U> && !IsLine<T>) {
+  if constexpr (!Converts<U, T> && Boolean<T> && !Unreadable<U> && !IsBlock<U> && !IsLine<T>) {
     static_assert(never<U>, "kiln: this must be a bool. Compare with 0.");
     return {};
   } else if constexpr (!Converts<U, T>) {

@@ -105,6 +105,9 @@ Handle load(const Place& place);
 Handle load_or(const Place& place, Handle fallback);
 void store(const Place& place, Handle value);
 void store_if_inside(const Place& place, Handle value);
+/// These act, and are checked, only where `wanted` is true.
+Handle load_where(const Place& place, Handle wanted);
+void store_where(const Place& place, Handle value, Handle wanted);
 Handle atomic(std::string_view name, const Place& place, std::initializer_list<Handle> values,
               Order order = Order::relaxed, Scope scope = Scope::device);
 void fence(Order order, Scope scope, Where where);

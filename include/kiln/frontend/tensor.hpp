@@ -29,6 +29,35 @@ struct Indices {
   std::vector<IndexOperand> all;
 };
 
+/// One side of a block.
+struct BlockSide {
+  template <class U>
+  BlockSide(U number) {
+    constexpr bool is_whole = std::integral<U> || std::is_enum_v<U>;
+    static_assert(is_whole,
+                  "kiln: a block's sides are host integers, such as *n of a Const<Index> n.");
+    if constexpr (is_whole) {
+      length = Index(number);
+    }
+  }
+
+  Index length = 0;
+};
+
+/// The shape of a block: `{rows, columns}`, or a container of integers.
+struct BlockSides {
+  BlockSides(std::initializer_list<BlockSide> list) {
+    for (const BlockSide side : list) {
+      all.push_back(side.length);
+    }
+  }
+  template <class List>
+    requires std::integral<typename List::value_type>
+  BlockSides(const List& list) : all(list.begin(), list.end()) {}
+
+  std::vector<Index> all;
+};
+
 /// A tensor parameter. A variant is compiled for each rank, and for each set of axes whose stride
 /// is 1.
 template <class T, Access Allowed>
@@ -76,6 +105,20 @@ class TensorView {
   void store_if_inside(const Indices& indices, const ElementValue<T>& value) const {
     static_assert(Allowed != Access::in, "kiln: an In buffer cannot be written. Make it InOut.");
     detail::store_if_inside<T>(record::place_in_tensor(handle_, indices.all), value);
+  }
+
+  /// The block of this shape that starts at `origin`, on the tensor's last axes. What lies outside
+  /// the tensor is `fill`. Like `store`, it needs <kiln/blocks.hpp>.
+  template <class Fill = std::conditional_t<Boolean<T>, bool, int>>
+  auto load(const Indices& origin, const BlockSides& shape, const Fill& fill = {},
+            Where where = Where::current()) const {
+    return IncludeKilnBlocksHpp<T, Allowed>::load(handle_, origin, shape, fill, where);
+  }
+
+  /// Stores a block from `origin` on. What lies outside the tensor is dropped.
+  template <class Values>
+  void store(const Indices& origin, const Values& block, Where where = Where::current()) const {
+    IncludeKilnBlocksHpp<T, Allowed>::store(handle_, origin, block, where);
   }
 
  private:

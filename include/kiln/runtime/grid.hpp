@@ -3,6 +3,7 @@
 #include <array>
 #include <source_location>
 
+#include "kiln/core/block_hints.hpp"
 #include "kiln/runtime/buffer.hpp"
 
 namespace kiln {
@@ -28,6 +29,11 @@ class Grid {
   static Grid covering(Extent work, Extent units = 256,
                        std::source_location where = std::source_location::current());
 
+  /// For a kernel of blocks: one cube for each block of `work` that has these sides. The compiler
+  /// chooses the units, and the kernel runs as if each cube were one thread.
+  static Grid blocks(Extent work, Extent sides, BlockHints hints = {},
+                     std::source_location where = std::source_location::current());
+
   /// A grid whose cube counts, on one to three axes, are what `counts` holds when the launch
   /// starts on the device. The host does not wait for them.
   static Grid from(const Buffer<u32>& counts, Extent units,
@@ -38,13 +44,16 @@ class Grid {
   /// The number of cubes on each axis. For a grid from a buffer, it is the fixed number that a GPU
   /// launches, and that loops over the real grid.
   const std::array<Index, 3>& cubes() const { return cubes_; }
-  /// The units of a cube, on each axis.
+  /// The units of a cube, on each axis. They are 0 for a grid of blocks.
   const std::array<u32, 3>& units() const { return units_; }
+  /// What `blocks` was given.
+  BlockHints hints() const { return hints_; }
 
  private:
   std::array<Index, 3> cubes_;
   std::array<u32, 3> units_;
   Buffer<u32> counts_;
+  BlockHints hints_;
 };
 
 }  // namespace kiln

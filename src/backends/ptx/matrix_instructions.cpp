@@ -32,8 +32,7 @@ Value descriptor(Builder& b, MatrixRole role, const MatrixAddress& matrix, Coord
   const u32 run = matrix.layout.column_major ? first.column : first.row;
   const u32 along = matrix.layout.column_major ? first.row : first.column;
   const Value panel = b.make(Op::mul, {matrix.stride, b.index(along / width)});
-  const Value start = b.make(Op::add, {b.make(Op::add, {matrix.offset, panel}),
-                                       b.index(Wide{run} * width + along % width)});
+  const Value within = b.make(Op::add, {panel, b.index(Wide{run} * width + along % width)});
   const auto field = [&](Value bytes) {
     const Value low = b.both(b.cast(bytes, Scalar::u32), b.integer(Scalar::u32, 0x3ffff));
     return b.make(Op::shr, {low, b.integer(Scalar::u32, 4)});
@@ -41,8 +40,11 @@ Value descriptor(Builder& b, MatrixRole role, const MatrixAddress& matrix, Coord
   const Value leading = runs_along_k(role, matrix.layout)
                             ? b.index(16)
                             : b.make(Op::mul, {matrix.stride, b.index(size)});
-  const Value lower = b.either(field(address_of(b, matrix.memory, start)),
-                               b.make(Op::shl, {field(leading), b.integer(Scalar::u32, 16)}));
+  // The tiles of a matrix share all but one addition, which cannot carry out of the address's
+  // field.
+  const Value corner = b.either(field(address_of(b, matrix.memory, matrix.offset)),
+                                b.make(Op::shl, {field(leading), b.integer(Scalar::u32, 16)}));
+  const Value lower = b.make(Op::add, {corner, field(b.make(Op::mul, {within, b.index(size)}))});
   const u64 mode = 8 - std::countr_zero(span);
   return b.either(b.cast(lower, Scalar::u64),
                   b.integer(Scalar::u64, u64{8} * span / 16 << 32 | mode << 62));

@@ -47,6 +47,14 @@ void for_each_edge(Function& function,
   EdgeWalk{visit, {}}.region(function.body);
 }
 
+const Inst& loop_of(const Inst& jump) {
+  const Inst* loop = jump.parent();
+  while (!is_loop(loop->op) || loop->label() != jump.label()) {
+    loop = loop->parent();
+  }
+  return *loop;
+}
+
 std::vector<const Inst*> jumps_to(const Inst& loop, Op jump) {
   std::vector<const Inst*> found;
   walk(loop.body(), [&](const Inst& inst) {

@@ -14,6 +14,9 @@ namespace kiln::ir {
 void for_each_edge(Function& function,
                    const std::function<void(Inst& from, std::span<const Value> to)>& visit);
 
+/// The loop that a `break` or a `continue` names.
+const Inst& loop_of(const Inst& jump);
+
 /// The `break` or `continue` instructions that name a loop.
 std::vector<const Inst*> jumps_to(const Inst& loop, Op jump);
 

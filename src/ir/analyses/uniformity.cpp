@@ -56,6 +56,13 @@ void Uniformity::flow(std::span<const Value> from, std::span<const Value> to, Sc
 
 void Uniformity::visit(const Region& region) {
   for (const Inst& inst : region.insts) {
+    if (is_block_op(inst.op)) {
+      // The cube holds a block as one value.
+      for (const Value result : inst.results) {
+        update(result, Variation::uniform(Scope::cube));
+      }
+      continue;
+    }
     if (inst.op == Op::loop) {
       flow(inst.operands, inst.body().args, Scope::device);
     } else if (inst.op == Op::for_) {

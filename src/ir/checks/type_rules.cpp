@@ -29,7 +29,7 @@ Problem mismatch(char letter, Type type, Type subject, const Function& function,
   const bool refers = type.is_reference() && std::ranges::none_of(inst.operands, [&](Value value) {
                         return function.defined_by(value, Op::local) != nullptr;
                       });
-  const bool same_element = type.element() == subject.element();
+  const bool same_element = type.held() == subject;
   switch (letter) {
     case 'T':
       return exactly(subject);
@@ -48,7 +48,7 @@ Problem mismatch(char letter, Type type, Type subject, const Function& function,
     case 'u':
       return exactly(Scalar::u64);
     case 'R':
-      return unless(refers, "a reference");
+      return unless(refers && type.shape.rank() == 0, "a reference");
     case 'v':
       return unless(function.defined_by(inst.operands[0], Op::local) != nullptr && same_element,
                     "a local of " + to_string(subject));
@@ -69,7 +69,10 @@ Problem check_signature(const Function& function, const Inst& inst) {
     return function.type(i < arrow ? inst.operands[i] : inst.results[i - arrow - 1]);
   };
   const size_t source = std::min(row.signature.find('T'), row.signature.find('r'));
-  const Type subject = source == row.signature.npos ? Type() : Type(type_at(source).element());
+  const Type subject = source == row.signature.npos ? Type() : type_at(source).held();
+  if (subject.is_block() && !is_of(inst.op, Family::variable)) {
+    return "takes no block";
+  }
   if (source != row.signature.npos && !in_domain(subject.scalar, row.domain)) {
     return "is not defined on " + to_string(subject);
   }
@@ -87,7 +90,7 @@ Problem check_signature(const Function& function, const Inst& inst) {
 
 Problem check_make_line(const Function& function, const Inst& inst) {
   const Type line = inst.results.size() == 1 ? function.type(inst.result()) : Type();
-  bool fine = line.is_line() && !line.is_reference() && inst.operands.size() == line.width;
+  bool fine = line.is_line() && line == line.element() && inst.operands.size() == line.width;
   for (const Value operand : inst.operands) {
     fine = fine && function.type(operand) == line.scalar;
   }
@@ -95,10 +98,12 @@ Problem check_make_line(const Function& function, const Inst& inst) {
 }
 
 Problem check_print(const Function& function, const Inst& inst) {
-  const auto is_reference = [&](Value value) { return function.type(value).is_reference(); };
+  const auto is_no_number = [&](Value value) {
+    return function.type(value).is_reference() || function.type(value).is_block();
+  };
   if (inst.operands.empty() || !inst.results.empty() ||
       function.type(inst.mask()) != Scalar::boolean ||
-      std::ranges::any_of(inst.operands, is_reference)) {
+      std::ranges::any_of(inst.operands, is_no_number)) {
     return "takes numbers or lines, and then a bool";
   }
   const Problem problem = check_format(print_site(function, inst));
@@ -239,6 +244,7 @@ Problem check_details(const Function& function, const Inst& inst) {
 std::optional<std::string> check_types(const Function& function, const Inst& inst) {
   Problem problem = inst.op == Op::make_line         ? check_make_line(function, inst)
                     : inst.op == Op::print           ? check_print(function, inst)
+                    : is_block_op(inst.op)           ? check_blocks(function, inst)
                     : info(inst.op).signature == "*" ? Problem()
                                                      : check_signature(function, inst);
   if (!problem) {

@@ -44,6 +44,9 @@ class Verifier {
                       Type(Scalar::u32).in(Space::global),
               "a grid is read from a parameter that refers to u32, and is not 'small'");
     }
+    require(!function_.blocks || (function_.cube_dim() == 1 && function_.cluster_dim == 1 &&
+                                  function_.grid_parameter == 0),
+            "a kernel for Grid::blocks has no clusters, and no grid in a buffer");
     for (const Param& param : function_.params) {
       const Type type = function_.type(param.value);
       require(type.is_reference() ? type.space == Space::global : !type.is_line(),
@@ -56,7 +59,8 @@ class Verifier {
 
   void define(Value value) {
     require(!defined_[value] && !function_.is_constant(value), "a value is defined twice");
-    require(function_.type(value).shape.rank() == 0, "no op takes or gives a block");
+    require(function_.type(value).shape.rank() == 0 || function_.owner_of(value) != nullptr,
+            "a parameter cannot be a block");
     defined_[value] = true;
     visible_[value] = true;
   }
@@ -119,19 +123,36 @@ class Verifier {
   }
 
   void check_inst(const Inst& inst, const Definitions* yielded) {
-    if (is_branch(inst.op)) {
+    if (const auto misplaced = check_place(function_, inst, block_function_)) {
+      require(false, *misplaced);
+    } else if (is_block_function(inst.op)) {
+      check_block_function(inst);
+    } else if (is_branch(inst.op)) {
       check_branch(inst);
     } else if (inst.op == Op::loop) {
       check_loop(inst);
     } else if (inst.op == Op::for_) {
       check_for(inst);
-    } else if (!require(inst.regions.empty(), "only if, switch, loop and for hold regions")) {
+    } else if (!require(inst.regions.empty(),
+                        "only branches, loops, map, reduce and scan hold regions")) {
       return;
     } else if (is_terminator(inst.op)) {
       check_terminator(inst, yielded);
     } else if (const auto problem = check_types(function_, inst)) {
       require(false, *problem);
     }
+  }
+
+  void check_block_function(const Inst& inst) {
+    if (const auto problem = check_types(function_, inst)) {
+      require(false, *problem);
+      return;
+    }
+    std::ranges::for_each(inst.body().args, [&](Value argument) { define(argument); });
+    block_function_ = &inst;
+    check_region(inst.body(), &inst.results);
+    block_function_ = nullptr;
+    hide(inst.body().args);
   }
 
   void require_plain(const Values& values) {
@@ -218,9 +239,9 @@ class Verifier {
     for (const Inst& inst : loop.continuing().insts) {
       if (!violation_) {
         current_ = &inst;
-        require(
-            is_pure(inst.op) || inst.op == Op::get || inst.op == Op::set || inst.op == Op::yield,
-            "a continuing region holds only pure ops, get and set, and then yields");
+        require((is_pure(inst.op) && !is_block_op(inst.op)) || inst.op == Op::get ||
+                    inst.op == Op::set || inst.op == Op::yield,
+                "a continuing region holds only pure ops, get and set, and then yields");
       }
     }
     if (!violation_) {
@@ -235,7 +256,9 @@ class Verifier {
     if (inst.op == Op::exit) {
       require(inst.operands.empty(), "'exit' takes no operands");
     } else if (inst.op == Op::yield) {
-      if (require(yielded != nullptr, "'yield' cannot end a kernel or a loop's body")) {
+      // The rules of a function of elements cover what it yields.
+      if (require(yielded != nullptr, "'yield' cannot end a kernel or a loop's body") &&
+          !is_block_function(inst.parent()->op)) {
         match(inst.operands, *yielded, "the results");
       }
     } else {
@@ -253,6 +276,8 @@ class Verifier {
 
   const Function& function_;
   const Inst* current_ = nullptr;
+  /// The `map`, `reduce` or `scan` whose region is being checked.
+  const Inst* block_function_ = nullptr;
   std::optional<Violation> violation_;
   ValueMap<bool> defined_;
   ValueMap<bool> visible_;

@@ -17,6 +17,33 @@ u32 unit_count(const FragmentKind& kind, const Target& target) {
   return target.plane_dim * (kind.shape.scope == Scope::group ? planes_in_group : 1);
 }
 
+/// A sum, with its terms that are multiples of some power of two set apart.
+struct SplitSum {
+  Value multiples;
+  Wide constant = 0;
+  Value rest;
+};
+
+/// Adds `term * factor` to the sum.
+void split(Builder& b, Value term, Wide factor, Wide period, SplitSum& sum, int depth = 0) {
+  constexpr int max_depth = 8;
+  const Function& function = b.function();
+  const Inst* inst = depth < max_depth ? function.definition(term) : nullptr;
+  if (const auto known = function.integer(term)) {
+    sum.constant += *known * factor & -period;
+    sum.rest = b.make(Op::add, {sum.rest, b.index(*known * factor & (period - 1))});
+  } else if (inst != nullptr && inst->op == Op::add) {
+    split(b, inst->operands[0], factor, period, sum, depth + 1);
+    split(b, inst->operands[1], factor, period, sum, depth + 1);
+  } else if (inst != nullptr && inst->op == Op::mul && function.is_constant(inst->operands[1])) {
+    split(b, inst->operands[0], i64(factor * *function.integer(inst->operands[1])), period, sum,
+          depth + 1);
+  } else {
+    Value& part = factor % period == 0 ? sum.multiples : sum.rest;
+    part = b.make(Op::add, {part, b.make(Op::mul, {term, b.index(factor)})});
+  }
+}
+
 }  // namespace
 
 std::pair<Value, Value> first_coordinate(Builder& b, const FragmentLayout& layout) {
@@ -169,14 +196,18 @@ Value MatrixAddress::index(Builder& b, std::pair<Value, Value> unit, Coordinate 
   const size_t size = size_of(b.type(memory).element());
   const size_t width = size_t(layout.swizzle) / size;
   const Value panel = b.make(Op::shr, {along, b.index(std::countr_zero(width))});
-  Value first = plus(plus(offset, run, b.index(width)), panel, stride);
+  SplitSum start = {b.index(0), 0, b.index(0)};
+  split(b, offset, 1, Wide{8} * width, start);
+  split(b, run, width, Wide{8} * width, start);
+  Value first = plus(start.rest, panel, stride);
   first = b.make(Op::add, {first, b.both(along, b.index(width - 1))});
   first = b.make(Op::add, {first, b.index(rest.row % 8 * width + rest.column % width)});
   const Value panels = b.make(Op::mul, {b.index(rest.column / width), stride});
   const bool keeps_pattern = b.function().integer(panels).value_or(1) % (Wide{8} * width) == 0;
   first =
       swizzled(b, keeps_pattern ? first : b.make(Op::add, {first, panels}), size, layout.swizzle);
-  const Value periods = b.index(Wide(rest.row / 8) * 8 * width);
+  first = b.make(Op::add, {start.multiples, first});
+  const Value periods = b.index(Wide(rest.row / 8) * 8 * width + start.constant);
   return b.make(Op::add, {first, keeps_pattern ? b.make(Op::add, {periods, panels}) : periods});
 }
 

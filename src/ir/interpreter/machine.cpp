@@ -6,6 +6,7 @@
 
 #include "core/format.hpp"
 #include "ir/analyses/reference.hpp"
+#include "ir/blocks/blocks.hpp"
 #include "ir/lowering/lowering.hpp"
 #include "ir/math/math.hpp"
 #include "kiln/core/float_mode.hpp"
@@ -321,8 +322,8 @@ void Machine::report(const Inst& inst, const Unit& unit, const std::string& deed
 
 Interpreter::Interpreter(Function kernel, const Target& target)
     : kernel_(std::move(kernel)),
-      code_((expand_math(kernel_, target), lower_fragments_for_interpreter(kernel_, target),
-             kernel_)) {}
+      code_((expand_blocks(kernel_), expand_math(kernel_, target),
+             lower_fragments_for_interpreter(kernel_, target), kernel_)) {}
 
 std::optional<std::string> Interpreter::run(const Launch& launch) const {
   const detail::IeeeFloatMode for_the_evaluator;

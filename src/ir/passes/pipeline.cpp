@@ -1,6 +1,7 @@
 #include "ir/passes/pipeline.hpp"
 
 #include "core/format.hpp"
+#include "ir/blocks/blocks.hpp"
 #include "ir/checks/legality.hpp"
 #include "ir/checks/verifier.hpp"
 #include "ir/lowering/lowering.hpp"
@@ -43,6 +44,9 @@ void optimize(Function& kernel, const Target& target, bool fully, PassLog& log) 
   require_fits(kernel, target);
   kernel.target = target.name;
   log.run("promote_locals", kernel, promote_locals);
+  if (uses_blocks(kernel)) {
+    lower_blocks(kernel, target, log);
+  }
   // Before anything is optimised away, so that the same kernels are refused with optimisation and
   // without.
   require_convergence(kernel, target);

@@ -75,6 +75,11 @@ class Liveness {
 
   void mark(const Inst* inst) {
     for (; inst != nullptr && set_live(*inst); inst = inst->parent()) {
+      if (is_block_function(inst->op)) {
+        for (const Values* all : {&inst->results.values(), &inst->body().args.values()}) {
+          std::ranges::for_each(*all, [&](Value value) { mark(value); });
+        }
+      }
       // What a loop or a terminator passes on lives only if what receives it does.
       if (inst->op == Op::for_) {
         for (const Value needed : {inst->start(), inst->end(), inst->step(), inst->index()}) {

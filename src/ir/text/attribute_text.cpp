@@ -36,6 +36,11 @@ struct Writer {
   std::string operator()(TextId) const { return " " + in_quotes(function.text_of(inst)); }
   std::string operator()(Label label) const { return format(" ^{}", number_of(label)); }
 
+  std::string operator()(BlockSlice at) const { return format(" {} {}", at.axis, at.first); }
+  std::string operator()(TensorRows rows) const {
+    return rows == TensorRows::any ? "" : " aligned";
+  }
+
   std::string operator()(Fallback fallback) const {
     return fallback == Fallback::none ? "" : " fallback" + word(fallback_names, fallback);
   }
@@ -98,6 +103,9 @@ struct Reader {
   void operator()(Scope& scope) const { scope = Scope(in.one_of(scope_names)); }
   void operator()(TextId& text) const { text = function.add_text(in.string()); }
   void operator()(Allocation& array) const { array = {in.number(), number_after("at")}; }
+
+  void operator()(BlockSlice& at) const { at = {u32(in.number(max_u32)), u32(in.number(max_u32))}; }
+  void operator()(TensorRows& rows) const { rows = TensorRows(in.accept_word("aligned")); }
 
   void operator()(Approximation& kind) const {
     kind = Approximation(in.one_of(approximation_names));

@@ -57,12 +57,7 @@ class Parser {
       } while (in_.accept(','));
     }
     in_.expect(')');
-    in_.expect_word("cube");
-    for (size_t axis = 0; axis < 3; ++axis) {
-      in_.expect(axis == 0 ? '(' : ',');
-      function_.cube.at(axis) = u32(in_.number(max_u32));
-    }
-    in_.expect(')');
+    parse_cube();
     function_.cluster_dim = in_.accept_word("cluster") ? u32(in_.number(max_u32)) : 1;
     if (in_.accept_word("target")) {
       function_.target = in_.string();
@@ -73,6 +68,38 @@ class Parser {
     function_.distinct = in_.accept_word("distinct");
     function_.grid_parameter = in_.accept_word("grid") ? u32(in_.number(max_u32)) : 0;
     function_.location = parse_location();
+  }
+
+  void parse_cube() {
+    if (version_ >= 3 && in_.accept_word("blocks")) {
+      const auto hint = [&](std::string_view name, u32 most) {
+        return in_.accept_word(name) ? u32(in_.number(most)) : 0;
+      };
+      function_.blocks = {hint("planes", BlockHints::max_planes),
+                          hint("stages", BlockHints::max_stages)};
+      return;
+    }
+    in_.expect_word("cube");
+    for (size_t axis = 0; axis < 3; ++axis) {
+      in_.expect(axis == 0 ? '(' : ',');
+      function_.cube.at(axis) = u32(in_.number(max_u32));
+    }
+    in_.expect(')');
+  }
+
+  /// A number, a line or a block.
+  Type parse_held_type() {
+    Type type = parse_element(in_);
+    for (size_t axis = 0; version_ >= 3 && in_.accept('['); ++axis) {
+      const u64 side = in_.number(BlockShape::max_count);
+      if (axis == BlockShape::max_rank || side == 0 || type.is_line() ||
+          type.shape.count() * side > BlockShape::max_count) {
+        in_.fail("a block has 1 to 4 axes, and 1 to 2^28 numbers.");
+      }
+      type.shape.sides.at(axis) = u32(side);
+      in_.expect(']');
+    }
+    return type;
   }
 
   void parse_param() {
@@ -92,12 +119,12 @@ class Parser {
 
   Type parse_type() {
     if (!in_.accept_word("ref")) {
-      return parse_element(in_);
+      return parse_held_type();
     }
     in_.expect('<');
     const auto space = Space(1 + in_.one_of(std::span(space_names).subspan(1)));
     const bool atomic = in_.accept_word("atomic");
-    Type type = Type(parse_element(in_)).in(space);
+    Type type = parse_held_type().in(space);
     type.atomic = atomic;
     in_.expect('>');
     return type;
@@ -141,7 +168,7 @@ class Parser {
     const std::string_view text = in_.word("an operand");
     Type type = Scalar::boolean;
     if (in_.accept(':')) {
-      type = parse_element(in_);
+      type = parse_held_type();
     } else if (text != "true" && text != "false") {
       in_.fail(format("'{}' is not an operand. Write %name, or a constant such as 1:i32.", text));
     }
@@ -196,7 +223,7 @@ class Parser {
       } while (in_.accept(','));
     }
     inst.location = parse_location();
-    if (is_branch(inst.op) || is_loop(inst.op)) {
+    if (is_branch(inst.op) || is_loop(inst.op) || is_block_function(inst.op)) {
       do {
         parse_region(inst.add_region(), depth + 1);
       } while (in_.accept_word(inst.op == Op::loop ? "continuing" : "else"));

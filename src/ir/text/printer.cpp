@@ -10,17 +10,27 @@ class Printer {
   Printer(const Function& function, SourceLines lines) : function_(function), lines_(lines) {}
 
   std::string run() {
-    u64 version = 1;
+    u64 version = function_.blocks ? 3 : 1;
+    const auto has_shape = [&](Value value) { return function_.type(value).shape.rank() > 0; };
     walk(function_.body, [&](const Inst& inst) {
       version = std::max(version, inst.fallback() != Fallback::none ? 2 : first_version(inst.op));
+      if (std::ranges::any_of(inst.results, has_shape)) {
+        version = std::max<u64>(version, 3);
+      }
     });
     text_ = format("kir {}\nkernel {}(", version, in_quotes(function_.name));
     for (size_t i = 0; i < function_.params.size(); ++i) {
       text_ += i == 0 ? "" : ", ";
       print_param(function_.params[i], i);
     }
-    const auto [x, y, z] = function_.cube;
-    text_ += format(") cube({}, {}, {})", x, y, z);
+    if (const auto hints = function_.blocks) {
+      text_ += ") blocks";
+      text_ += hints->planes == 0 ? "" : format(" planes {}", hints->planes);
+      text_ += hints->stages == 0 ? "" : format(" stages {}", hints->stages);
+    } else {
+      const auto [x, y, z] = function_.cube;
+      text_ += format(") cube({}, {}, {})", x, y, z);
+    }
     text_ += function_.cluster_dim == 1 ? "" : format(" cluster {}", function_.cluster_dim);
     text_ += function_.target.empty() ? "" : " target " + in_quotes(function_.target);
     text_ += function_.contract ? " contract" : "";
@@ -74,6 +84,11 @@ class Printer {
   }
 
   void print_inst(const Inst& inst, size_t depth) {
+    for (const Value result : inst.results) {
+      if (const auto note = function_.notes.find(result); note != function_.notes.end()) {
+        text_ += format("{:{}}// {}\n", "", 2 * depth, note->second);
+      }
+    }
     text_.append(2 * depth, ' ');
     if (!inst.results.empty()) {
       text_ += definitions(inst.results) + " = ";

@@ -8,13 +8,13 @@ namespace kiln::ir {
 
 /// The parser reads this version and every earlier one. The printer writes the earliest that has
 /// all of the kernel's ops.
-inline constexpr u64 text_version = 2;
+inline constexpr u64 text_version = 3;
 
 /// The version of the text form that first had an op.
 inline u64 first_version(Op op) {
   constexpr std::array second = {Op::for_,      Op::in_lane,     Op::strip_cubes,
                                  Op::report_at, Op::start_phase, Op::start_walk};
-  return std::ranges::count(second, op) != 0 ? 2 : 1;
+  return is_block_op(op) ? 3 : std::ranges::count(second, op) != 0 ? 2 : 1;
 }
 
 enum class SourceLines : bool { omit, keep };

@@ -8,6 +8,7 @@
 #include "core/diagnostics/trace.hpp"
 #include "core/format.hpp"
 #include "core/settings.hpp"
+#include "ir/blocks/blocks.hpp"
 #include "ir/lowering/lowering.hpp"
 #include "ir/text/text.hpp"
 #include "runtime/jit/build_id.hpp"
@@ -54,6 +55,7 @@ Binary describe_for_interpreter(const ir::Function& recorded, const Target& targ
   ir::PassLog log;
   ir::optimize(optimized, target, true, log);
   ir::Function chosen = (shows_optimized ? optimized : recorded).clone();
+  ir::expand_blocks(chosen);
   ir::list_boxed_tensors(chosen);
   ir::lower_prints(chosen);
   Binary binary = describe_launch(chosen);

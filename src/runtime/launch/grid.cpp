@@ -1,8 +1,11 @@
 #include "kiln/runtime/grid.hpp"
 
+#include <algorithm>
+
 #include "core/diagnostics/location.hpp"
 #include "core/format.hpp"
 #include "core/scalar.hpp"
+#include "runtime/launch/specialization.hpp"
 
 namespace kiln {
 namespace {
@@ -27,6 +30,13 @@ void check_cube(Extent units, const std::source_location& where) {
   if (!within(units, 1, Index(highest(Scalar::i32)))) {
     fail_at(location_of(where), format("a cube cannot have {} units.", to_string(units)));
   }
+}
+
+Extent divided_up(Extent work, Extent each) {
+  const auto cubes = [](Index count, Index side) {
+    return count / side + Index(count % side != 0);
+  };
+  return {cubes(work.x, each.x), cubes(work.y, each.y), cubes(work.z, each.z)};
 }
 
 }  // namespace
@@ -55,10 +65,26 @@ Grid Grid::covering(Extent work, Extent units, std::source_location where) {
   if (work.x < 0 || work.y < 0 || work.z < 0) {
     fail_at(location_of(where), format("a grid cannot cover {} units.", to_string(work)));
   }
-  const auto cubes = [](Index count, Index each) {
-    return count / each + Index(count % each != 0);
-  };
-  return {{cubes(work.x, units.x), cubes(work.y, units.y), cubes(work.z, units.z)}, units, where};
+  return {divided_up(work, units), units, where};
+}
+
+Grid Grid::blocks(Extent work, Extent sides, BlockHints hints, std::source_location where) {
+  if (std::min({work.x, work.y, work.z}) < 0 || std::min({sides.x, sides.y, sides.z}) < 1) {
+    fail_at(location_of(where),
+            format("a grid cannot cover {} with blocks of {}.", to_string(work), to_string(sides)));
+  }
+  if (hints.planes > BlockHints::max_planes || (hints.planes & (hints.planes - 1)) != 0) {
+    fail_at(location_of(where), format("the hint 'planes' is a power of two up to {}, not {}.",
+                                       BlockHints::max_planes, hints.planes));
+  }
+  if (hints.stages > BlockHints::max_stages) {
+    fail_at(location_of(where), format("the hint 'stages' is at most {}, not {}.",
+                                       BlockHints::max_stages, hints.stages));
+  }
+  Grid grid(divided_up(work, sides), detail::most_block_units, where);
+  grid.units_ = {};
+  grid.hints_ = hints;
+  return grid;
 }
 
 }  // namespace kiln

@@ -65,12 +65,12 @@ class Binding {
   }
 
   static bool is_small(const Grid& grid, const Target& target) {
-    Index units = 1;
+    Index units = grid.units()[0] == 0 ? most_block_units : 1;
     for (size_t axis = 0; axis < 3; ++axis) {
       if (grid.cubes()[axis] > target.max_cubes[axis]) {
         return false;
       }
-      units *= grid.cubes()[axis] * grid.units()[axis];
+      units *= grid.cubes()[axis] * std::max(grid.units()[axis], 1U);
     }
     return units < small_limit;
   }
@@ -136,6 +136,22 @@ class Binding {
       variant.small =
           variant.small && extent < small_limit && stride < small_limit && stride >= -small_limit;
     }
+    facts.has_aligned_rows = variant.is_of_blocks() && variant.target->backend != Backend::cpu &&
+                             facts.alignment == 16 && has_aligned_rows(tensor, facts);
+  }
+
+  static bool has_aligned_rows(const AnyTensor& tensor, const ArgumentFacts& facts) {
+    const auto size = Index(size_of(facts.type));
+    const auto is_aligned = [&](Index count) {
+      return count >= 0 && count < small_limit && count * size % 16 == 0;
+    };
+    bool all = std::has_single_bit(facts.unit_strides) && is_aligned(tensor.offset());
+    for (size_t axis = 0; axis < facts.rank; ++axis) {
+      const Index extent = tensor.shape()[axis];
+      const Index stride = tensor.strides()[axis];
+      all = all && extent < small_limit && is_aligned(stride == 1 ? extent : stride);
+    }
+    return all;
   }
 
   const std::vector<ParamInfo>& params_;
@@ -161,7 +177,7 @@ void bind_and_dispatch(Launchable& kernel, const Queue& queue, const Grid& grid,
   alignas(ArgumentFacts) std::array<std::byte, max_parameters * sizeof(ArgumentFacts)> room;
   auto* const facts = reinterpret_cast<ArgumentFacts*>(room.data());
   std::uninitialized_default_construct_n(facts, arguments.size());
-  Specialization variant{.target = &device.target(), .cube = grid.units()};
+  Specialization variant{.target = &device.target(), .cube = grid.units(), .hints = grid.hints()};
   variant.arguments = std::span(facts, arguments.size());
   binding.bind(grid, variant, facts);
   const auto [program, assumed] = std::ranges::count(grid.cubes(), 0) == 0

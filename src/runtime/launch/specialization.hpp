@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "kiln/core/block_hints.hpp"
 #include "kiln/core/target.hpp"
 #include "kiln/runtime/arguments.hpp"
 
@@ -56,11 +57,19 @@ struct ArgumentFacts {
   /// For a tensor: its rank, and a bit for each axis whose stride is 1.
   u8 rank = 0;
   u8 unit_strides = 0;
+  /// For a tensor in a grid of blocks on a GPU: whether it has `ir::TensorRows::aligned`.
+  bool has_aligned_rows = false;
 };
+
+/// The compiler gives a kernel of blocks no larger cube.
+inline constexpr u32 most_block_units = 1024;
 
 /// Everything that a recording may depend on.
 struct Specialization {
+  bool is_of_blocks() const { return cube[0] == 0; }
+
   const Target* target = nullptr;
+  /// As `Grid::units`.
   std::array<u32, 3> cube = {1, 1, 1};
   /// As in `ir::Header`.
   bool small = false;
@@ -68,6 +77,7 @@ struct Specialization {
   Markers markers;
   std::span<const ArgumentFacts> arguments;
   bool has_buffer_grid = false;
+  BlockHints hints;
 };
 
 /// As a user would write it, such as `f32`, `Line<Any<0>, 4>` or `In<Lines<f32, 0>>`.

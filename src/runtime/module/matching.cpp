@@ -57,7 +57,7 @@ bool runs(const Target& device, const DeviceNeeds& needs) {
 }
 
 std::string shape_of(const std::array<u32, 3>& cube) {
-  return format("{}", fmt::join(cube, "x"));
+  return cube[0] == 0 ? "blocks" : format("{}", fmt::join(cube, "x"));
 }
 
 }  // namespace

@@ -33,7 +33,10 @@ class Promoter {
       }
       for (const Region& nested : inst.regions) {
         const Variables& inner = find_assigned(nested);
-        found.insert(inner.begin(), inner.end());
+        // A function of elements sets only variables of its own.
+        if (!is_block_function(inst.op)) {
+          found.insert(inner.begin(), inner.end());
+        }
       }
     }
     return assigned_[&region] = std::move(found);
@@ -47,7 +50,7 @@ class Promoter {
     return all;
   }
 
-  Type type_of(Value variable) const { return function_.type(variable).element(); }
+  Type type_of(Value variable) const { return function_.type(variable).held(); }
 
   template <class List>
   void append_current(List& values, const Variables& variables) {
@@ -107,6 +110,8 @@ class Promoter {
       visit_loop(*inst);
     } else if (is_branch(inst->op)) {
       visit_branch(*inst);
+    } else if (is_block_function(inst->op)) {
+      visit_block_function(*inst);
     }
     return inst;
   }
@@ -120,6 +125,14 @@ class Promoter {
       visit(arm, variables);
     }
     add_results(branch, variables);
+  }
+
+  void visit_block_function(Inst& inst) {
+    const Variables variables = assigned_in(inst);
+    Values before;
+    append_current(before, variables);
+    visit(inst.body(), {});
+    take_current(before, variables);
   }
 
   void visit_loop(Inst& loop) {

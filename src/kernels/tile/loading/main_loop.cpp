@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/target/staging.hpp"
 #include "kernels/messages.hpp"
 #include "kiln/frontend/control.hpp"
 #include "kiln/frontend/topology.hpp"
@@ -97,10 +98,9 @@ void run_together(const Loaders& loaders, const Consume& start, const Consume& w
     start(step);
   }
   for (auto step : range(loaders.steps())) {
-    wait(step);
-    // Every unit's copies of this step can now be seen, and the last step's buffer is free.
-    sync_cube();
-    start(step + ahead);
+    turn_ring(
+        loaders.stages(), [&] { wait(step); }, [] { sync_cube(); },
+        [&](Index later) { start(step + later); });
     consume(step % loaders.stages());
   }
 }

@@ -1,5 +1,6 @@
 // The five built-in strategies.
 
+#include "core/target/staging.hpp"
 #include "kernels/messages.hpp"
 #include "kernels/numbers.hpp"
 #include "kiln/kernels/strategy.hpp"
@@ -13,13 +14,9 @@ Job deal(const StageShape& stage, Index length, const Val<Index>& me) {
   const Index slices = stage.runs * in_run;
   const Index units = stage.units;
   const auto task = [=](const Val<Index>& round) -> Task {
-    const Val<Index> number = round * units + me;
-    const Val<bool> is_active = slices % units == 0 ? Val<bool>(true) : number < slices;
-    // A unit then stays in one column of slices, and only its run moves on.
-    if (units % in_run == 0) {
-      return {round * (units / in_run) + me / in_run, me % in_run * length, is_active};
-    }
-    return {number / in_run, number % in_run * length, is_active};
+    const Val<bool> is_active = slices % units == 0 ? Val<bool>(true) : round * units + me < slices;
+    const auto [run, slice] = deal_slices(in_run, units, me, round);
+    return {run, slice * length, is_active};
   };
   return {divide_up(slices, units), 1, length, task};
 }

@@ -1,5 +1,6 @@
 // Tiles of shared arrays, and their layouts.
 
+#include "core/target/staging.hpp"
 #include "kernels/messages.hpp"
 #include "kernels/tile/memory/memory.hpp"
 
@@ -20,9 +21,8 @@ LineShape preferred_line(const Geometry& geometry) {
 }  // namespace
 
 Swizzle Geometry::swizzle() const {
-  const Index bytes = std::gcd(length() * bytes_of(type), Index(Swizzle::bytes128));
-  return layout.order == StageLayout::swizzled && bytes > max_access_bytes ? Swizzle(bytes)
-                                                                           : Swizzle::none;
+  return layout.order == StageLayout::swizzled ? widest_swizzle(length() * bytes_of(type))
+                                               : Swizzle::none;
 }
 
 Index Geometry::panel() const {
@@ -94,7 +94,7 @@ Val<Index> SharedMemory::unswizzled(const Val<Index>& row, const Val<Index>& col
   if (panel == geometry_.length()) {
     return run * panel + along;
   }
-  return (along / panel * round_up(geometry_.runs(), swizzle_period) + run) * panel + along % panel;
+  return offset_in_panels(run, along, round_up(geometry_.runs(), swizzle_period), panel);
 }
 
 Val<Index> SharedMemory::line_index(const Val<Index>& row, const Val<Index>& column) const {

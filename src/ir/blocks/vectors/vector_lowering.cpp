@@ -1,0 +1,224 @@
+#include "ir/blocks/vectors/vector_lowering.hpp"
+
+#include <numeric>
+
+namespace kiln::ir::blocks {
+
+bool VectorLowering::is_short(const Point& shape, size_t axis) const {
+  return 2 * shape.at(axis) <= lanes_ && std::ranges::max(shape) >= lanes_;
+}
+
+Geometry VectorLowering::geometry_for(Scalar type, const Point& shape, size_t dense_axis) const {
+  Point whole_vectors = shape;
+  Index& run = whole_vectors.at(dense_axis);
+  run = is_short(shape, dense_axis) ? run : (run + lanes_ - 1) / lanes_ * lanes_;
+  // Runs that are many cache lines apart would fall in few of the cache's sets.
+  const auto size = Index(size_of({type}));
+  const bool conflicts = run * size % (Index{4} * target_.cache_line_bytes) == 0;
+  Geometry geometry = Geometry::padded(type, whole_vectors, dense_axis,
+                                       conflicts ? target_.cache_line_bytes / size : 0);
+  geometry.line = 1;
+  geometry.sides = shape;
+  geometry.slack = run - shape.at(dense_axis);
+  return geometry;
+}
+
+void VectorLowering::step(const std::function<void()>& fill) {
+  Lowering::step([&] {
+    when(kernel_.cube_dim() == lanes_ ? b_.boolean(true)
+                                      : b_.make(Op::eq, {b_.make(Op::plane_pos, {}), b_.index(0)}),
+         fill);
+  });
+}
+
+void VectorLowering::in_versions(const Work& work, const std::function<void(bool)>& fill) {
+  std::vector<const Inst*> accesses = plan_.inlined_loads(work.sources);
+  accesses.insert(accesses.end(), work.accesses.begin(), work.accesses.end());
+  if (accesses.empty()) {
+    fill(true);
+    return;
+  }
+  Value are_inside = b_.boolean(true);
+  for (const Inst* access : accesses) {
+    are_inside = b_.both(are_inside, tensor_of(*access).lies_inside(b_));
+  }
+  Inst& branch = b_.add_if(are_inside);
+  inside_.insert(accesses.begin(), accesses.end());
+  for (Region& arm : branch.regions) {
+    inside(arm, [&] {
+      fill(!inside_.empty());
+      b_.finish(Op::yield);
+    });
+    inside_.clear();
+  }
+}
+
+void VectorLowering::over_axes(const Point& shape, const Sites& sites, const Body& body,
+                               size_t axis) {
+  if (axis == axis_count) {
+    body(sites);
+    return;
+  }
+  in_chunks(0, shape.at(axis), 1, [&](const Span& one) {
+    over_axes(shape, sites.moved(b_, axis, one.first), body, axis + 1);
+  });
+}
+
+Sites VectorLowering::vectors(const Sites& sites, size_t axis, const Span& span) {
+  return sites.moved(b_, axis, span.first)
+      .moved(b_, axis, {b_.make(Op::lane_pos, {}), lanes_ - 1, 1})
+      .repeated(axis, (span.count + lanes_ - 1) / lanes_, lanes_);
+}
+
+/// Short work is unrolled to hide the loop. Long work gains nothing, and would compile slowly.
+Index VectorLowering::unrolled_vectors(const Work& work) const {
+  constexpr size_t most_instructions = 64;
+  size_t size = work.own_size;
+  for (const Value source : work.sources) {
+    plan_.for_each_source(source, [&](Value block, bool) {
+      const Inst* map = plan_.is_stored(block) ? nullptr : source_.defined_by(block, Op::map);
+      size += map != nullptr ? size_of_function(*map) : 0;
+    });
+  }
+  return 4 * size <= most_instructions ? 4 : 2 * size <= most_instructions ? 2 : 1;
+}
+
+std::set<Index> VectorLowering::cuts(const Work& work, size_t axis, Index multiple) const {
+  constexpr size_t most_cuts = 5;
+  std::set<Index> all = {0, work.sides.at(axis)};
+  for (const Value source : work.sources) {
+    plan_.for_each_source(source, [&](Value block, bool has_moved) {
+      const Inst* join = source_.defined_by(block, Op::join);
+      if (join != nullptr && !has_moved && sides(block) == work.sides && all.size() < most_cuts &&
+          sides(join->operands[0]).at(axis) % multiple == 0) {
+        all.insert(sides(join->operands[0]).at(axis));
+      }
+    });
+  }
+  return all;
+}
+
+void VectorLowering::for_each(const Work& work, const Body& body) {
+  const auto is_long = [&](const std::optional<Density>& density) {
+    return density && work.sides.at(density->axis) > 1;
+  };
+  size_t along = is_long(work.to)     ? work.to->axis
+                 : is_long(work.from) ? work.from->axis
+                                      : inner_axis(work.sides);
+  // Each lane takes a run on this axis, which the backend moves as a whole and transposes.
+  size_t across = is_long(work.from) ? work.from->axis : along;
+  const bool is_interleaved = is_short(work.sides, along);
+  if (is_interleaved) {
+    across = along;
+    for (size_t axis = 0; axis < axis_count; ++axis) {
+      along = work.sides.at(axis) >= lanes_ ? axis : along;
+    }
+  }
+  Point outer = work.sides;
+  outer.at(along) = outer.at(across) = 1;
+  const std::set<Index> ends = cuts(work, along, lanes_);
+  in_versions(work, [&](bool is_common) {
+    const auto run = [&](const Sites& row) {
+      for (auto first = ends.begin(), end = std::next(first); end != ends.end(); ++first, ++end) {
+        const Index whole = std::max<Index>((*end - *first) / lanes_, 1);
+        const Index unrolled =
+            is_common && across == along ? std::gcd(whole, unrolled_vectors(work)) : 1;
+        in_chunks(0, *end - *first, unrolled * lanes_, [&](const Span& span) {
+          const Sites sites = vectors(row.shifted(along, *first), along, span);
+          prefetch_next(sites, along);
+          body(sites);
+        });
+      }
+    };
+    over_axes(outer, Sites::origin(b_), [&](const Sites& sites) {
+      if (across == along) {
+        run(sites);
+        return;
+      }
+      in_chunks(0, work.sides.at(across), is_common || is_interleaved ? lanes_ : 1,
+                [&](const Span& span) {
+                  run(sites.moved(b_, across, span.first).repeated(across, span.count));
+                });
+    });
+  });
+}
+
+/// Memory is idle while a block in the cache is worked on. So the costliest `map` of each load's
+/// shape fetches what the load will take in the next trip, or the next cube.
+std::vector<const Inst*> VectorLowering::loads_to_prefetch(const Inst& map) const {
+  std::vector<const Inst*> loads;
+  for (const Inst& inst : map.region()->insts) {
+    if (inst.results.empty() ||
+        source_.type(inst.result()).shape != source_.type(map.result()).shape) {
+      continue;
+    }
+    if (inst.op == Op::map && plan_.is_stored(inst.result()) &&
+        std::pair(size_of_function(inst), inst.result()) >
+            std::pair(size_of_function(map), map.result())) {
+      return {};
+    }
+    if (inst.op == Op::load_block && &inst != &map && !plan_.is_only_factor(inst.result()) &&
+        inst.result() < map.result() && (inst.parent() == nullptr || plan_.is_predictable(inst))) {
+      loads.push_back(&inst);
+    }
+  }
+  return loads;
+}
+
+void VectorLowering::prefetch_next(const Sites& sites, size_t along) {
+  for (const Inst* load : prefetched_) {
+    const TensorBlock next = load->parent() != nullptr
+                                 ? next_trip_of(*load)
+                                 : TensorBlock({source_, *load}, plan_.density(*load),
+                                               [&](Value number) { return in_next_cube(number); });
+    const Index line = target_.cache_line_bytes / Index(size_of({type_of(load->result())}));
+    for (const Point& point : sites.points) {
+      if (next.density.axis == along && (point.at(along) - sites.points[0].at(along)) % line == 0) {
+        b_.add(Op::prefetch, {next.tensor, next.index(b_, sites, point, 1)});
+      }
+    }
+  }
+}
+
+TensorBlock VectorLowering::next_trip_of(const Inst& load) {
+  const Inst& loop = *load.parent();
+  const Value index = lowered(loop.index());
+  return tensor_on_trip(load,
+                        b_.make(Op::add, {index, b_.cast(loop.step(), b_.type(index).scalar)}));
+}
+
+void VectorLowering::lower_stored(const Inst& inst) {
+  prefetched_ = inst.op == Op::map ? loads_to_prefetch(inst) : std::vector<const Inst*>();
+  Lowering::lower_stored(inst);
+  prefetched_.clear();
+}
+
+/// A store of a reshape that merges axes goes over the reshape's source, which needs no division.
+void VectorLowering::lower_store(const Inst& store) {
+  const Value block = store.operands[1];
+  const Inst* reshape = source_.defined_by(block, Op::reshape);
+  const auto density = plan_.density(store);
+  const Point to = sides(block);
+  const Point from = reshape != nullptr ? sides(reshape->operands[0]) : to;
+  const Index run = from.at(inner_axis(from));
+  if (!density || density->axis != inner_axis(to) || to.at(density->axis) <= run ||
+      to.at(density->axis) % run != 0) {
+    Lowering::lower_store(store);
+    return;
+  }
+  Work work = reading(reshape->operands[0]);
+  work.accesses = {&store};
+  work.to = Density{inner_axis(from)};
+  step([&] {
+    for_each(work, [&](const Sites& sites) {
+      const Values elements = read(reshape->operands[0], sites);
+      for (size_t i = 0; i < elements.size(); ++i) {
+        const Point& point = sites.points[i];
+        tensor_of(store).write(b_, sites.reshaped(b_, point, from, to), {elements[i]},
+                               sites.within(b_, point, from));
+      }
+    });
+  });
+}
+
+}  // namespace kiln::ir::blocks

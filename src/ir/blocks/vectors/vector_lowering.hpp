@@ -1,0 +1,63 @@
+#pragma once
+
+// Blocks on a CPU. One plane does all the work, with its lanes along the dense axis. Stored blocks
+// are in shared arrays, which there are the worker's own cached memory.
+
+#include "ir/blocks/lowering/lowering.hpp"
+
+namespace kiln::ir::blocks {
+
+class VectorLowering : public Lowering {
+ public:
+  /// The cube has at least one whole plane.
+  explicit VectorLowering(const Task& task) : Lowering(task), lanes_(task.target.plane_dim) {}
+
+ private:
+  struct Product;
+
+  // vector_lowering.cpp
+  Geometry geometry_for(Scalar type, const Point& sides, size_t dense_axis) const override;
+  void step(const std::function<void()>& fill) override;
+  void for_each(const Work& work, const Body& body) override;
+  void lower_stored(const Inst& inst) override;
+  void lower_store(const Inst& store) override;
+  /// Builds `fill` twice if the work touches tensors: once for blocks that lie inside them.
+  void in_versions(const Work& work, const std::function<void(bool is_common)>& fill);
+  /// Loops over each axis, a position at a time.
+  void over_axes(const Point& sides, const Sites& sites, const Body& body, size_t axis = 0);
+  /// The vectors that cover a span of an axis.
+  Sites vectors(const Sites& sites, size_t axis, const Span& span);
+  Index unrolled_vectors(const Work& work) const;
+  /// Where the work's loops over an axis start and end, so that each stays on one side of a `join`.
+  std::set<Index> cuts(const Work& work, size_t axis, Index multiple) const;
+  /// Whether vectors along the axis would be half empty, and another axis is longer.
+  bool is_short(const Point& sides, size_t axis) const;
+  /// The loads whose next blocks are prefetched while a stored `map` is computed.
+  std::vector<const Inst*> loads_to_prefetch(const Inst& map) const;
+  void prefetch_next(const Sites& sites, size_t along);
+  TensorBlock next_trip_of(const Inst& load);
+
+  // vector_reductions.cpp
+  void lower_reduce(const Reduction& whole) override;
+  void lower_scan(const Inst& scan) override;
+  Values scan_lanes(const Inst& scan, const Sites& vector, size_t axis);
+  /// Combines the lower elements of a scan's blocks into the upper.
+  void combine_into(const Inst& scan, const std::vector<Home>& blocks, const Sites& lower,
+                    const Sites& upper);
+
+  // vector_dot.cpp
+  void lower_dot(const Inst& dot, Storage& result) override;
+  /// False for a row of the product that is only ever stored beyond the end of a tensor.
+  Value matters(const Inst& dot, Value row);
+  void multiply_chunk(const Product& product, const Sites& batch, const Span& depth);
+  Reader pack_left(const Product& product, const Sites& batch, const Span& depth);
+  std::shared_ptr<Memory> pack_right(const Product& product, const Sites& batch, const Span& depth);
+  /// Prefetches one of `count` equal shares of what the next trip's factors will load.
+  void prefetch_share(const Inst& dot, Value share, Index count);
+
+  Index lanes_;
+  /// What the current step prefetches, at the sites that it visits.
+  std::vector<const Inst*> prefetched_;
+};
+
+}  // namespace kiln::ir::blocks
