@@ -38,6 +38,35 @@ TEST_CASE("a tensor is sliced, permuted, reversed and broadcast without a copy")
   expect_elements(Tensor(counting<i32>(1, 9), {}), {9});
 }
 
+TEST_CASE("a tensor is reshaped without a copy wherever strides can say so") {
+  const Tensor cube(counting<i32>(24, 0), {2, 3, 4});
+  const auto reshapes = [](const Tensor<i32>& tensor, const std::vector<Index>& shape) {
+    const Tensor<i32> reshaped = tensor.reshape(shape);
+    CHECK(reshaped.shape().size() == shape.size());
+    expect_elements(reshaped, tensor.read());
+  };
+  reshapes(cube, {4, 1, -1});
+  reshapes(cube.slice(2, 1, 2), {3, 2, 2});
+  reshapes(cube.slice(2, 3, 2, -2), {6, 1, 2, 1});
+  reshapes(cube.permute({2, 0, 1}), {2, 2, 6});
+  reshapes(cube.slice(1, 1, 1).slice(0, 0, 1).broadcast({2, 3, 4}), {6, 2, 2});
+  CHECK(cube.reshape({-1, 3}).shape()[0] == 8);
+  CHECK(cube.slice(0, 0, 0).reshape({5, -1}).shape()[1] == 0);
+  CHECK_THROWS_WITH(cube.reshape({5, -1}), says("(2, 3, 4) cannot be reshaped to (5, -1)"));
+  CHECK_THROWS_WITH(cube.reshape({-1, -1}), says("cannot have the shape (-1, -1)"));
+  CHECK_THROWS_WITH(cube.slice(2, 0, 2).reshape({12}),
+                    says("tensors_test.cpp:") && says("has no view of shape (12). Copy it first"));
+}
+
+TEST_CASE("`empty` with a shape gives a dense tensor") {
+  const Tensor<i32> matrix = device().empty<i32>({2, 3});
+  launch(copy, Grid{1, 6}, Tensor(counting<i32>(6, 1), {2, 3}), matrix, 6);
+  expect(matrix.storage().as<i32>(), {1, 2, 3, 4, 5, 6});
+  CHECK(device().empty<f16>(matrix.shape()).strides()[0] == 3);
+  CHECK(device().empty<u8>({5}).shape().size() == 1);
+  CHECK_THROWS_WITH(device().empty<i32>({2, -3}), says("cannot have the shape (2, -3)"));
+}
+
 TEST_CASE("the rows of a tensor may overlap") {
   expect_elements(Tensor(counting<i32>(16, 10), {3, 4}, {1, 1}),
                   {10, 11, 12, 13, 11, 12, 13, 14, 12, 13, 14, 15});

@@ -84,5 +84,5 @@ TEST_CASE_METHOD(Sample, "a type holds a shape, and an op on numbers takes none"
   CHECK(to_string(block.with(Scalar::f32)) == "f32[16][229][3]");
   CHECK(block != Type(Scalar::f16));
   kernel.retype(n, Type(Scalar::i64).shaped({4}));
-  CHECK(verify(kernel).value().message == "takes no block");
+  CHECK(verify(kernel).value().message == "a parameter cannot be a block");
 }

@@ -51,6 +51,21 @@ class Device {
   Buffer<T> empty(Index size, std::source_location where = std::source_location::current()) const {
     return stream().empty<T>(size, where);
   }
+  /// A dense tensor of that shape, in such a buffer.
+  AnyTensor empty(ElementType type, const std::vector<Index>& shape,
+                  std::source_location where = std::source_location::current()) const {
+    return stream().empty(type, shape, where);
+  }
+  template <detail::Storable T>
+  Tensor<T> empty(std::span<const Index> shape,
+                  std::source_location where = std::source_location::current()) const {
+    return stream().empty<T>(shape, where);
+  }
+  template <detail::Storable T>
+  Tensor<T> empty(std::initializer_list<Index> shape,
+                  std::source_location where = std::source_location::current()) const {
+    return stream().empty<T>(shape, where);
+  }
 
   /// A buffer with a copy of a vector, an array or a span.
   template <class Values>

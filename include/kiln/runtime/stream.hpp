@@ -2,7 +2,7 @@
 
 // Queued work. docs/runtime.md describes its order, its memory and its faults.
 
-#include "kiln/runtime/buffer.hpp"
+#include "kiln/runtime/tensor.hpp"
 
 namespace kiln {
 
@@ -87,6 +87,20 @@ class Stream {
   template <detail::Storable T>
   Buffer<T> empty(Index size, std::source_location where = std::source_location::current()) const {
     return empty(detail::element_of<T>, size, where).template as<T>();
+  }
+  /// A dense tensor of that shape, in such a buffer.
+  AnyTensor empty(ElementType type, const std::vector<Index>& shape,
+                  std::source_location where = std::source_location::current()) const;
+  template <detail::Storable T>
+  Tensor<T> empty(std::span<const Index> shape,
+                  std::source_location where = std::source_location::current()) const {
+    const std::vector<Index> extents(shape.begin(), shape.end());
+    return {empty(detail::element_of<T>, extents, where).storage().template as<T>(), extents};
+  }
+  template <detail::Storable T>
+  Tensor<T> empty(std::initializer_list<Index> shape,
+                  std::source_location where = std::source_location::current()) const {
+    return empty<T>(std::span(shape), where);
   }
 
   /// A buffer with a copy of a vector, an array or a span.

@@ -43,6 +43,9 @@ class AnyTensor {
   AnyTensor permute(const std::vector<int>& axes, Where where = Where::current()) const;
   /// Repeats axes of extent 1, and adds leading ones, to reach `shape`. It cannot be written.
   AnyTensor broadcast(const std::vector<Index>& shape, Where where = Where::current()) const;
+  /// The same elements in another shape, with the last axis fastest in both. One extent may be -1,
+  /// for what is left. It never copies, so axes that are merged must lie one after the other.
+  AnyTensor reshape(const std::vector<Index>& shape, Where where = Where::current()) const;
 
   /// Waits for the work on it and copies its elements out, dense, with the last axis fastest.
   void read_bytes(std::span<std::byte> destination, Where where = Where::current()) const;
@@ -76,6 +79,9 @@ class Tensor : public AnyTensor {
   }
   Tensor broadcast(const std::vector<Index>& shape, Where where = Where::current()) const {
     return Tensor(AnyTensor::broadcast(shape, where));
+  }
+  Tensor reshape(const std::vector<Index>& shape, Where where = Where::current()) const {
+    return Tensor(AnyTensor::reshape(shape, where));
   }
 
   /// As `read_bytes`, into a vector.

@@ -168,13 +168,14 @@ void lower_blocks(Function& kernel, const Target& target, PassLog& log) {
   pack_shared_memory(kernel);
   Function lowered = lowered_to_fit(kernel, target, hints);
   log.finished("placing the blocks", kernel, false);
-  kernel = std::move(lowered);
-  if (target.backend == Backend::cpu && kernel.cube_dim() == target.plane_dim) {
-    weaken_barriers(kernel);
-  }
-  promote_locals(kernel);
-  remove_dead_code(kernel);
-  log.finished("lower_blocks", kernel, log.verifies_each_pass);
+  log.run("lower_blocks", kernel, [&](Function& result) {
+    result = std::move(lowered);
+    if (target.backend == Backend::cpu && result.cube_dim() == target.plane_dim) {
+      weaken_barriers(result);
+    }
+    promote_locals(result);
+    remove_dead_code(result);
+  });
 }
 
 }  // namespace kiln::ir

@@ -10,6 +10,7 @@
 #include "core/binary.hpp"
 #include "core/format.hpp"
 #include "core/scalar.hpp"
+#include "kiln/runtime/stream.hpp"
 #include "runtime/memory/memory.hpp"
 
 namespace kiln {
@@ -53,7 +54,48 @@ std::vector<Index> copied(std::span<const Index> numbers) {
   return {numbers.begin(), numbers.end()};
 }
 
+/// With what is left of `size` in place of one -1.
+std::vector<Index> completed(std::vector<Index> shape, Index size, const Where& where) {
+  if (std::ranges::count(shape, -1) == 1) {
+    Index& open = *std::ranges::find(shape, -1);
+    open = 1;
+    const Index others = checked_size(shape, where);
+    open = others == 0 ? 0 : size / others;
+  }
+  return shape;
+}
+
+/// The strides that walk a tensor's elements in their order in another shape, if there are any.
+std::optional<std::vector<Index>> strides_for(const AnyTensor& tensor,
+                                              const std::vector<Index>& shape) {
+  std::vector<Index> strides(shape.size());
+  size_t axis = tensor.shape().size();
+  // Of the old axes that have been merged and not yet given out: their elements, and their stride.
+  Index count = 1;
+  Index stride = 1;
+  for (size_t i = shape.size(); i-- > 0;) {
+    while (count % shape[i] != 0) {
+      const Index extent = tensor.shape()[--axis];
+      if (count == 1) {
+        stride = tensor.strides()[axis];
+      } else if (extent > 1 && tensor.strides()[axis] != count * stride) {
+        return {};
+      }
+      count *= extent;
+    }
+    strides[i] = stride;
+    stride *= shape[i];
+    count /= shape[i];
+  }
+  return strides;
+}
+
 }  // namespace
+
+AnyTensor Stream::empty(ElementType type, const std::vector<Index>& shape,
+                        std::source_location where) const {
+  return {empty(type, checked_size(shape, where), where), shape, where};
+}
 
 AnyTensor::AnyTensor(const AnyBuffer& buffer, const std::vector<Index>& shape, Where where)
     : AnyTensor(buffer, shape, dense_strides(shape, buffer.size(), where), 0, where) {}
@@ -145,6 +187,24 @@ AnyTensor AnyTensor::broadcast(const std::vector<Index>& shape, Where where) con
     new_strides[there] = shape_.at(axis) == shape[there] ? strides_.at(axis) : 0;
   }
   return {storage_, shape, new_strides, offset_, where};
+}
+
+AnyTensor AnyTensor::reshape(const std::vector<Index>& shape, Where where) const {
+  const std::vector<Index> whole = completed(shape, size(), where);
+  if (checked_size(whole, where) != size()) {
+    fail_at(location_of(where), format("a tensor of shape {} cannot be reshaped to {}.",
+                                       listed(this->shape()), listed(shape)));
+  }
+  if (size() == 0) {
+    return {storage_, whole, where};
+  }
+  const auto new_strides = strides_for(*this, whole);
+  if (!new_strides) {
+    fail_at(location_of(where),
+            format("a tensor of shape {} with strides {} has no view of shape {}. Copy it first.",
+                   listed(this->shape()), listed(strides()), listed(shape)));
+  }
+  return {storage_, whole, *new_strides, offset_, where};
 }
 
 void AnyTensor::read_bytes(std::span<std::byte> destination, Where where) const {

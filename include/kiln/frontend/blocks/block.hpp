@@ -116,35 +116,9 @@ class Block {
     return add_up(detail::BlockFunction::scan, axis, where);
   }
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are operators.
-#define KILN_DEFINE(symbol, plain)                                                              \
-  template <detail::Broadcasts B>                                                               \
-  friend auto operator symbol(Own a, const B& b) {                                              \
-    return detail::map_blocks([](auto& x, auto& y) { return x plain y; }, true, a.where, a, b); \
-  }                                                                                             \
-  template <detail::Broadcasts A>                                                               \
-    requires(!detail::IsBlock<A>)                                                               \
-  friend auto operator symbol(const A& a, Own b) {                                              \
-    return detail::map_blocks([](auto& x, auto& y) { return x plain y; }, true, b.where, a, b); \
-  }
-  // clang-format off
-  KILN_DEFINE(+, +) KILN_DEFINE(-, -) KILN_DEFINE(*, *) KILN_DEFINE(/, /) KILN_DEFINE(%, %)
-  KILN_DEFINE(<<, <<) KILN_DEFINE(>>, >>) KILN_DEFINE(&, &) KILN_DEFINE(|, |) KILN_DEFINE(^, ^)
-  KILN_DEFINE(<, <) KILN_DEFINE(<=, <=) KILN_DEFINE(>, >) KILN_DEFINE(>=, >=)
-  KILN_DEFINE(==, ==) KILN_DEFINE(!=, !=) KILN_DEFINE(&&, &) KILN_DEFINE(||, |)
-  // clang-format on
-#undef KILN_DEFINE
-#define KILN_DEFINE(symbol)                                                        \
-  friend auto operator symbol(Own a) {                                             \
-    return detail::map_blocks([](auto& x) { return symbol x; }, true, a.where, a); \
-  }
-                  KILN_DEFINE(+) KILN_DEFINE(-) KILN_DEFINE(~) KILN_DEFINE(!)
-#undef KILN_DEFINE
-      // NOLINTEND(bugprone-macro-parentheses)
-
-      /// Exists only to give a clear compile error.
-      // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
-      Block& operator=(const Block&) {
+  /// Exists only to give a clear compile error.
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
+  Block& operator=(const Block&) {
     static_assert(detail::never<T>, "kiln: a Block cannot be assigned. Use Var<Block<T>>.");
     return *this;
   }
@@ -192,6 +166,32 @@ class Block {
   }
 
   detail::Handle handle_;
+
+  // clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are operators.
+#define KILN_DEFINE(symbol, plain)                                                              \
+  template <detail::Broadcasts B>                                                               \
+  friend auto operator symbol(Own a, const B& b) {                                              \
+    return detail::map_blocks([](auto& x, auto& y) { return x plain y; }, true, a.where, a, b); \
+  }                                                                                             \
+  template <detail::Broadcasts A>                                                               \
+    requires(!detail::IsBlock<A>)                                                               \
+  friend auto operator symbol(const A& a, Own b) {                                              \
+    return detail::map_blocks([](auto& x, auto& y) { return x plain y; }, true, b.where, a, b); \
+  }
+  KILN_DEFINE(+, +) KILN_DEFINE(-, -) KILN_DEFINE(*, *) KILN_DEFINE(/, /) KILN_DEFINE(%, %)
+  KILN_DEFINE(<<, <<) KILN_DEFINE(>>, >>) KILN_DEFINE(&, &) KILN_DEFINE(|, |) KILN_DEFINE(^, ^)
+  KILN_DEFINE(<, <) KILN_DEFINE(<=, <=) KILN_DEFINE(>, >) KILN_DEFINE(>=, >=)
+  KILN_DEFINE(==, ==) KILN_DEFINE(!=, !=) KILN_DEFINE(&&, &) KILN_DEFINE(||, |)
+#undef KILN_DEFINE
+#define KILN_DEFINE(symbol)                                                        \
+  friend auto operator symbol(Own a) {                                             \
+    return detail::map_blocks([](auto& x) { return symbol x; }, true, a.where, a); \
+  }
+  KILN_DEFINE(+) KILN_DEFINE(-) KILN_DEFINE(~) KILN_DEFINE(!)
+#undef KILN_DEFINE
+// NOLINTEND(bugprone-macro-parentheses)
+  // clang-format on
 };
 
 namespace detail {
