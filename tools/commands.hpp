@@ -29,7 +29,7 @@ inline constexpr auto builtin_flags = std::to_array<BuiltinFlag>({
     {"reverse", "", "Scan from the end"},
     {"weight", "W", "What a normalised row is multiplied by"},
     {"bias", "B", "What is added to a normalised row, or to a product"},
-    {"activation", "F", "What a product then goes through: none, relu, gelu or gelu_tanh"},
+    {"activation", "F", "What a product then goes through: none, relu, gelu, gelu_tanh or silu"},
     {"epsilon", "E", "What is added to the variance (1e-5)"},
     {"scale", "S", "What attention's products are multiplied by (1 / sqrt(head size))"},
     {"causal", "FROM", "A causal mask, aligned with the keys' start or end (none)"},

@@ -162,6 +162,10 @@ Call::Call(std::string_view routine, const detail::Queue& queue, const AnyTensor
 
 void Call::reads(const AnyTensor& input, bool may_be_output) const {
   require(holds_numbers(input), input, "single numbers");
+  reads_memory(input, may_be_output);
+}
+
+void Call::reads_memory(const AnyTensor& input, bool may_be_output) const {
   if (const auto other = other_device(input, queue_.device)) {
     require(false, input, format("its inputs on '{}', not on '{}'", queue_.device.name(), *other));
   }

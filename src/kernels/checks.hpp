@@ -27,9 +27,13 @@ class Call {
   /// Checks that the output holds numbers, is on the queue's device, and does not overlap itself.
   Call(std::string_view routine, const detail::Queue& queue, const AnyTensor& output);
 
+  const AnyTensor& output() const { return output_; }
+
   /// Checks that an input holds numbers, is on the queue's device, and does not overlap the output.
   /// If `may_be_output`, it may have exactly the output's elements.
   void reads(const AnyTensor& input, bool may_be_output = false) const;
+  /// The same for memory of any element type.
+  void reads_memory(const AnyTensor& input, bool may_be_output = false) const;
 
   /// Unless `holds`, throws "ROUTINE needs WHAT, but gets INPUT for an output of OUTPUT".
   void require(bool holds, const AnyTensor& input, std::string_view what) const;

@@ -31,12 +31,12 @@ void check_further_steps(const test::BankReport& report) {
 TEST_CASE("the main loop of attention has no bank conflicts", "[banks]") {
   for (const auto& [type, size] :
        {std::pair<Scalar, Index>{Scalar::f16, 64}, {Scalar::bf16, 128}, {Scalar::f32, 64}}) {
-    const Placed all = dense(type, Random(1).array(type, {64, size}));
+    const Placed all = dense(type, Random(1).array(type, {128, size}));
     const Placed output = blank(type, {64, size});
     const test::BankReport report;
-    for (const Index count : {32, 64}) {
+    for (const Index count : {64, 128}) {
       const AnyTensor keys = all.tensor.slice(0, 0, count);
-      kernels::attention(device(), all, keys, keys, output);
+      kernels::attention(device(), all.tensor.slice(0, 0, 64), keys, keys, output);
     }
     CAPTURE(size, to_string(ElementType{type}));
     check_further_steps(report);

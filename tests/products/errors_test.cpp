@@ -33,8 +33,11 @@ TEST_CASE("a wrong matmul names both shapes, and writes nothing", "[host]") {
   refused({"(3, 4) and (3, 4) cannot be multiplied"}, multiply(a, a, c.tensor));
   refused({"(2, 3, 4) and (5, 4, 2) cannot be"},
           multiply(ones({2, 3, 4}), ones({5, 4, 2}), c.tensor));
-  refused({"f32 and f16 cannot be", "(3, 4) and (4, 2)"},
-          multiply(a, ones({4, 2}, Scalar::f16), c.tensor));
+  refused({"f32 and i8 cannot be", "(3, 4) and (4, 2)"},
+          multiply(a, ones({4, 2}, Scalar::i8), c.tensor));
+  refused({"take neither mixed types nor decoded operands"}, [&] {
+    kernels::matmul(device(), a, ones({4, 2}, Scalar::f16), c.tensor, {.stages = 2});
+  });
   refused({"the output has the shape (3, 5), and its destination (3, 2)"},
           multiply(a, ones({4, 5}), c.tensor));
   refused({"its inputs on 'cpu', not on 'check'", "(4, 2)", "(3, 2)"},
@@ -94,7 +97,7 @@ TEST_CASE("a wrong attention names both shapes, and writes nothing", "[host]") {
     return [=] { kernels::attention(device(), queries, keys, values, out, options); };
   };
   refused({"head size of its queries", "(4, 3, 8)", "(2, 5, 7)"}, attend(q, ones({2, 5, 7}), v));
-  refused({"keys of the type", "f16 of shape (2, 5, 8)"},
+  refused({"values of the type", "f16 of shape (2, 5, 8)"},
           attend(q, ones({2, 5, 8}, Scalar::f16), v));
   refused({"number of its keys", "(2, 5, 8)", "(2, 4, 6)"}, attend(q, k, ones({2, 4, 6})));
   refused({"values as long as", "(2, 5, 8)", "(4, 3, 6)"}, attend(q, k, k));
@@ -112,10 +115,62 @@ TEST_CASE("a wrong attention names both shapes, and writes nothing", "[host]") {
   refused({"lengths that are integers"}, attend(q, k, v, {.key_lengths = ones({})}));
   refused({"at least one key"}, attend(q, k, v, {.keys_per_part = 0}));
   refused({"a finite scale"}, attend(q, k, v, {.scale = NAN}));
+  refused({"a window of at least one key"}, attend(q, k, v, {.window = 0}));
+  refused({"a positive, finite soft cap"}, attend(q, k, v, {.soft_cap = 0}));
+  const AnyTensor pages = dense(Scalar::i32, Array({1}, 1)).tensor;
+  refused({"of four axes", "(2, 5, 6)"}, attend(q, k, v, {.page_table = pages}));
+  const auto same = [](const kernels::Score& score) { return score.value; };
+  refused({"no inputs of f64 with a score function"},
+          attend(ones({4, 3, 8}, Scalar::f64), k, v, {.score = same}));
+  const auto writes = [](const kernels::Score& score, Out<f32>) { return score.value; };
+  refused({"a score function only reads its parameters"},
+          attend(q, k, v, {.score = kernels::ScoreFunction(writes, q.storage())}));
   expect_same(out.read(), Array({4, 3, 6}, NAN));
+
+  attend(q, ones({1, 2, 5, 8}), ones({1, 2, 5, 6}), {.page_table = pages})();
+  CHECK_THROWS_WITH(device().stream().wait(), says("page table must name pages of its cache"));
 
   attend(q, k, v, {.key_lengths = dense(Scalar::i32, Array({}, 6)).tensor})();
   CHECK_THROWS_WITH(device().stream().wait(), says("key lengths must be within its keys"));
+}
+
+TEST_CASE("wrong decoders and epilogues name the cause, and write nothing", "[host]") {
+  using kernels::GgufFormat;
+  const Placed c = blank(Scalar::f32, {2, 32});
+  const AnyTensor bytes = ones({2, 18}, Scalar::u8);
+  refused({"Q8_0", "multiples of 34 bytes", "(2, 18)"},
+          [&] { kernels::gguf_operand(bytes, GgufFormat::q8_0); });
+  refused({"needs u8", "f32 of shape (2, 18)"},
+          [&] { kernels::gguf_operand(ones({2, 18}), GgufFormat::q4_0); });
+  const Operand weights = kernels::gguf_operand(bytes, GgufFormat::q4_0);
+  const AnyTensor indices = dense(Scalar::i32, Array({2}, {0, 2})).tensor;
+  refused({"(2, 3) and (2, 32) cannot be"},
+          [&] { kernels::matmul(device(), ones({2, 3}), weights, c.tensor); });
+  refused({"packed along its rows", "(32, 2)"},
+          [&] { kernels::gather_rows(device(), weights.transposed(), indices, c); });
+  refused({"floats of the shape (1, 32)", "(2, 32)"},
+          [&] { kernels::gather_rows(device(), weights, indices.slice(0, 0, 1), c); });
+
+  const auto one = [](const kernels::Piece&, TensorIn<u8>) { return Block<f32>::full({1, 1}, 0); };
+  refused({"a power of two up to 256, not (2, 32, 3)"},
+          [&] { kernels::decoded_operand({2, 32, 3}, one, bytes); });
+  CHECK_THROWS_WITH(kernels::matmul(device(), ones({2, 2}),
+                                    kernels::decoded_operand({2, 32}, one, bytes), c.tensor),
+                    says("a decoder gives a block of shape (1, 1) for a piece of"));
+
+  const auto any = [](const kernels::Sums<f32>& sums, TensorIn<Any<>>) { return sums.values; };
+  refused({"takes no Any"}, [&] { Destination::fused(c.tensor, any, bytes); });
+  const auto reads = [](const kernels::Sums<f32>& sums, TensorIn<f32>) { return sums.values; };
+  refused({"does not overlap its arguments", "(2, 32)"},
+          [&] { Destination::fused(c.tensor, reads, c.tensor); });
+  const auto shrinks = [](const kernels::Sums<f32>& sums) { return sums.values.sum(1); };
+  CHECK_THROWS_WITH(
+      kernels::matmul(device(), ones({2, 2}), weights, Destination::fused(c.tensor, shrinks)),
+      says("the function of a fused destination gives a block of shape"));
+  expect_same(c.read(), Array({2, 32}, NAN));
+
+  kernels::gather_rows(device(), weights, indices, c);
+  CHECK_THROWS_WITH(device().stream().wait(), says("indices must be within its table"));
 }
 
 TEST_CASE("wrong quantising names both shapes, and writes nothing", "[host]") {

@@ -169,6 +169,34 @@ TEST_CASE("a reproducible query does not depend on the others, or on its batch",
   expect_same(last, array_of({1, 8}, [&](const Shape& at) { return prompt.at({40, at[1]}); }));
 }
 
+TEST_CASE("in the reproducible mode, f32 has a CPU's bits on every device", "[order][vectors]") {
+  const Reproducible mode;
+  Random random(11);
+  const Array source = random.array(Scalar::f32, {8, 2200});
+  const std::vector<f32> numbers(source.values.begin(), source.values.end());
+  const auto run = [&](const Device& on) {
+    const Tensor x(on.upload(numbers), {8, 2200});
+    const Tensor keys = x.reshape({-1, 16});
+    const std::array outputs = {on.empty<f32>({8, 8}), on.empty<f32>({3, 16}),
+                                on.empty<f32>({8, 2200}), on.empty<f32>({8, 2200})};
+    kernels::matmul(on, x, x.permute({1, 0}), outputs[0]);
+    kernels::attention(on, keys.slice(0, 5, 3), keys, keys, outputs[1],
+                       {.causal = Causal::from_end});
+    kernels::layer_norm(on, x, outputs[2]);
+    kernels::softmax(on, x, -1, outputs[3]);
+    std::vector<std::vector<f32>> results;
+    std::ranges::transform(outputs, std::back_inserter(results),
+                           [](auto& each) { return each.read(); });
+    return results;
+  };
+  const auto wanted = run(Device::open(device().name() == "cpu" ? "check" : "cpu"));
+  const auto got = run(device());
+  for (size_t i = 0; i < got.size(); ++i) {
+    CAPTURE(i);
+    CHECK((got[i] == wanted[i]));
+  }
+}
+
 TEST_CASE("few queries that read their keys in place have the bits of many", "[vectors]") {
   Random random(10);
   const Placed keys = dense(Scalar::f32, random.array(Scalar::f32, {150, 32}));

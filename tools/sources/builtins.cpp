@@ -5,7 +5,7 @@
 
 #include "arguments/words.hpp"
 #include "core/scalar.hpp"
-#include "kernels/tile/epilogue/gelu.hpp"
+#include "kernels/tile/epilogue/activations.hpp"
 #include "runtime/jit/stand_in.hpp"
 #include "sources/working_type.hpp"
 
@@ -281,7 +281,7 @@ void matmul(Call& call) {
                                                      : call.type(0);
   const AnyTensor output = call.output(type, shape);
   const auto activation =
-      kernels::Activation(call.one_of("activation", {"none", "relu", "gelu", "gelu_tanh"}));
+      kernels::Activation(call.one_of("activation", {"none", "relu", "gelu", "gelu_tanh", "silu"}));
   kernels::matmul(
       call.queue(), left, right,
       call.has("bias") || call.has("activation")

@@ -18,6 +18,8 @@ struct BoundArguments {
   std::vector<Argument> values;
   /// Keep alive what `values` point to.
   std::vector<std::shared_ptr<const void>> owners;
+  /// Equal for equal lists of parameters: the address of the list of each contributor.
+  std::vector<const void*> lists;
 };
 
 template <class... Params, class... Given>
@@ -27,7 +29,10 @@ BoundArguments bind_arguments(const Given&... given) {
   using All = Flattened<Params...>;
   const auto owner = std::make_shared<const std::tuple<Given...>>(given...);
   const auto values = std::apply([](const Given&... own) { return All(own...).arguments; }, *owner);
-  return {{All::infos.begin(), All::infos.end()}, {values.begin(), values.end()}, {owner}};
+  return {{All::infos.begin(), All::infos.end()},
+          {values.begin(), values.end()},
+          {owner},
+          {&All::infos}};
 }
 
 /// A lambda that takes a context and then kernel parameters, bound to one launch's arguments.

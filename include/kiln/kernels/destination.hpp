@@ -2,6 +2,7 @@
 
 // A kernel is written once, and its caller decides where the output goes.
 
+#include "kiln/blocks.hpp"
 #include "kiln/kernels/arguments.hpp"
 #include "kiln/kernels/tile.hpp"
 
@@ -19,8 +20,24 @@ enum class WriteMode : u8 {
 };
 
 /// What `Destination::activated` applies. `gelu` is exact, by erf, and `gelu_tanh` is the usual
-/// approximation.
-enum class Activation : u8 { none, relu, gelu, gelu_tanh };
+/// approximation. `silu` is `x / (1 + exp(-x))`.
+enum class Activation : u8 { none, relu, gelu, gelu_tanh, silu };
+
+/// Some finished sums, cast to T, for the function of `Destination::fused`. They may reach beyond
+/// the output, and what it gives there is dropped.
+template <class T>
+struct Sums {
+  /// Of two axes, whose sides the kernel chooses.
+  Block<T> values;
+  /// Where they start in their matrix, and that matrix's flat index in the batch.
+  Val<Index> row;
+  Val<Index> column;
+  Val<Index> batch;
+
+  /// The row of each, as a block of one column, and the column of each, as a block of one row.
+  Block<Index> rows() const { return row + Block<Index>::iota({values.shape()[0], 1}, 0); }
+  Block<Index> columns() const { return column + Block<Index>::iota({1, values.shape()[1]}, 1); }
+};
 
 /// What a custom destination learns about the output while the kernel records.
 struct OutputInfo {
@@ -48,6 +65,15 @@ class DestinationState;
 class Destination {
   using Where = detail::Where;
 
+  /// A tensor with the line of the call that it is given to.
+  struct OutputAt {
+    OutputAt(const AnyTensor& given, Where caller = Where::current())
+        : tensor(given), where(caller) {}
+
+    const AnyTensor& tensor;
+    Where where;
+  };
+
  public:
   /// The same as `buffered(output)`.
   Destination(const AnyTensor& output, Where where = Where::current());
@@ -63,6 +89,17 @@ class Destination {
   static Destination activated(const AnyTensor& output, const std::optional<AnyTensor>& bias,
                                Activation activation = Activation::none,
                                Where where = Where::current());
+
+  /// A tensor that takes what a function of blocks makes of the sums, cast to its type.
+  ///
+  /// `function` takes a `const Sums<T>&` and then parameters as a kernel does, one for each of the
+  /// `arguments`, which it only reads. It returns a block of the sums' shape.
+  template <class Function, class... Arguments>
+  static Destination fused(const OutputAt& output, Function function,
+                           const Arguments&... arguments) {
+    return from_epilogue(
+        output, detail::BoundLambda(std::move(function), &Function::operator(), arguments...));
+  }
 
   /// Any erased tensor, whose lines are the `size` elements of the dense output.
   ///
@@ -88,7 +125,7 @@ class Destination {
   /// The same, with counters that Kiln provides.
   static Destination last_arrival(const Destination& output);
 
-  /// This destination without bounds checks. Only a custom destination has them to begin with.
+  /// This destination without bounds checks. Only a custom or a fused one has them to begin with.
   Destination unchecked() const;
 
   /// For Kiln's own use.
@@ -99,6 +136,26 @@ class Destination {
   friend class SinkLaunch;
 
   static Destination from_lambda(Index size, detail::BoundLambda<ErasedTensor, OutputInfo> lambda);
+
+  /// The function of `fused`. TileNumber stands for the sums' type, and it gives a block of
+  /// `result`.
+  using Epilogue =
+      std::function<Block<TileNumber>(const Sums<TileNumber>&, Scalar result, std::size_t first)>;
+
+  static Destination from_epilogue(const OutputAt& output, detail::BoundArguments arguments,
+                                   const void* identity, Epilogue epilogue);
+  template <class Result, class T>
+  static Destination from_epilogue(const OutputAt& output,
+                                   detail::BoundLambda<Block<Result>, Sums<T>> lambda) {
+    const auto epilogue = [record = lambda.record](const Sums<TileNumber>& sums, Scalar type,
+                                                   std::size_t first) {
+      const Block<Result> result =
+          record({cast<T>(sums.values), sums.row, sums.column, sums.batch}, first);
+      const Choice<TileNumber> stored({type});
+      return cast<TileNumber>(result);
+    };
+    return from_epilogue(output, std::move(lambda.arguments), lambda.identity, epilogue);
+  }
 
   std::shared_ptr<const DestinationState> state_;
   bool is_checked_ = false;

@@ -19,7 +19,8 @@ struct MatmulSizes {
 enum class Accumulation : u8 { slots, cyclic };
 
 /// What is not set is chosen for the target and the operands. With nothing set but `k_parts`, the
-/// choice also follows their shapes, and a CPU runs a kernel that is blocked for its caches.
+/// choice also follows their shapes, and may be the kernel in blocks. Any other option is for the
+/// stage loaders, which take neither mixed types nor decoded operands.
 struct MatmulOptions {
   /// How both operands are loaded.
   std::shared_ptr<const Strategy> strategy;
@@ -50,9 +51,9 @@ struct MatmulOptions {
 
 /// Plans `left * right`, with sums in f32, or in f64 or i32 for those kinds of input.
 ///
-/// The operands' batches are broadcast to each other. Those that are not packed have one type,
-/// which is that of the multiplication: f16, bf16, tf32, f32, f64, e4m3, e5m2, i8 or u8. If both
-/// are packed, it is that of the left one's scales. Operands that do not go together are a
+/// The operands' batches are broadcast to each other. They hold f16, bf16, tf32, f32, f64, e4m3 or
+/// e5m2 in any mix, or both i8, or both u8. A packed one is multiplied in the other's type, or if
+/// both are packed, in that of the left one's scales. Operands that do not go together are a
 /// UsageError. A plan with several split-K slices needs a destination that adds them.
 Plan plan_matmul(const Target& target, const Operand& left, const Operand& right,
                  const MatmulOptions& options = {}, detail::Where where = detail::Where::current());

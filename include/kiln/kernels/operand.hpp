@@ -2,10 +2,15 @@
 
 // What a plan learns from a real tensor, so that a kernel can be recorded for it.
 
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "kiln/runtime/tensor.hpp"
+
+namespace kiln::detail {
+struct Decoder;
+}  // namespace kiln::detail
 
 namespace kiln::kernels {
 
@@ -47,6 +52,9 @@ struct OperandFacts {
   int line_width = 1;
   Packing packing;
   Scalar scale_type = Scalar::f32;
+  /// Whether a function of blocks gives its values, of `type`. The tile layer takes no such
+  /// operand.
+  bool is_decoded = false;
 };
 
 /// A matrix in the last two axes of a tensor, whose other axes are a batch. It lives on the host.
@@ -64,6 +72,9 @@ class Operand {
   /// The same matrices, repeated to fill a batch of that shape.
   Operand broadcast(std::span<const Index> batch, Where where = Where::current()) const;
 
+  /// With rows and columns swapped. Nothing is copied.
+  Operand transposed() const;
+
   /// The tensor as it was given: the matrices, or their words.
   AnyTensor tensor() const;
   /// The logical shape: for a packed operand it counts values, not words.
@@ -75,11 +86,16 @@ class Operand {
   /// What to pass for the scales. Nothing unless it is packed.
   const std::optional<AnyTensor>& scales() const { return scales_; }
 
+  /// For Kiln's own use. The `argument` of a decoded operand is its decoder's first tensor.
+  Operand(std::shared_ptr<const detail::Decoder> decoder, Where where);
+  const std::shared_ptr<const detail::Decoder>& decoder() const { return decoder_; }
+
  private:
   std::vector<Index> shape_;
   OperandFacts facts_;
   AnyTensor argument_;
   std::optional<AnyTensor> scales_;
+  std::shared_ptr<const detail::Decoder> decoder_;
 };
 
 }  // namespace kiln::kernels

@@ -55,6 +55,10 @@ class SinkLaunch {
   SinkLaunch(Routine routine, Body body, const Arguments&... arguments)
       : routine_(std::move(routine)), lambda_(std::move(body), &Body::operator(), arguments...) {}
 
+  /// For Kiln's own use.
+  SinkLaunch(Routine routine, detail::BoundLambda<void, Sink> lambda)
+      : routine_(std::move(routine)), lambda_(std::move(lambda)) {}
+
   /// What a destination must take.
   const OutputPlan& output() const { return routine_.output; }
 

@@ -24,7 +24,8 @@ void quantize(const detail::Queue& queue, const AnyTensor& x, const Operand& out
 /// Quantises into new dense, row-major tensors: words of i32, and scales of f32.
 Operand quantized(const detail::Queue& queue, const AnyTensor& x, const Packing& packing);
 
-/// Each packed value times its scale, in f32, and cast to the output's type.
+/// Each packed value times its scale, in f32, or each value of a decoded operand, cast to the
+/// output's type.
 void dequantize(const detail::Queue& queue, const Operand& packed, const AnyTensor& output);
 
 }  // namespace kiln::kernels

@@ -64,6 +64,7 @@ struct Attempt {
   Plan::Policy policy;
   u64 shared_bytes;
   Index stages = 1;
+  bool has_short_chunks = false;
 };
 
 enum class Machine : u8 { vectors, registers, memory };
@@ -104,6 +105,8 @@ std::vector<Attempt> attempts_for(const Function& kernel, const Target& target, 
   }
   policy.stores_factors = false;
   attempts.push_back({policy, all});
+  // A chunk that just fits leaves no room for what is exchanged while it is filled.
+  attempts.push_back({policy, all, 1, true});
   return attempts;
 }
 
@@ -113,7 +116,7 @@ Function lowered_copy(Function& source, const Target& target, const Attempt& att
   lowered.body.insts.clear();
   lowered.notes.clear();
   const Task task = {
-      source, lowered, target, attempt.policy, is_one_thread, attempt.shared_bytes, attempt.stages};
+      source, lowered, target, attempt.policy, is_one_thread, attempt.shared_bytes, attempt.stages, attempt.has_short_chunks};
   switch (machine_for(source, target)) {
     case Machine::vectors:
       VectorLowering(task).run();

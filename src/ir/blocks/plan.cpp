@@ -20,13 +20,24 @@ bool may_inline(const Inst& inst) {
          (inst.op == Op::map && !inst.results.empty() && is_total(inst));
 }
 
-/// Whether a row of the block matters only to the same row of the op's results.
-bool keeps_rows(const Function& kernel, const Inst& inst, Value block) {
-  if (inst.op == Op::dot) {
-    return inst.operands[1] != block;
+/// The axis of an operand that an axis of the op's result runs along, if there is one.
+std::optional<size_t> axis_in_operand(const Function& kernel, const Inst& inst, Value operand,
+                                      size_t axis) {
+  const Point from = sides_of(kernel.type(operand).shape);
+  const Point to = sides_of(kernel.type(inst.result()).shape);
+  if (inst.op == Op::reshape) {
+    const auto stride = [](const Point& sides, size_t own) {
+      return std::reduce(sides.begin() + own + 1, sides.end(), Index{1}, std::multiplies());
+    };
+    for (size_t twin = 0; twin < axis_count; ++twin) {
+      if (from.at(twin) == to.at(axis) && stride(from, twin) == stride(to, axis)) {
+        return twin;
+      }
+    }
+    return std::nullopt;
   }
-  return is_block_function(inst.op) && is_total(inst) &&
-         (inst.op == Op::map || padded_axis(kernel.type(block).shape, inst.number()) != row_axis);
+  axis = inst.op == Op::transpose && axis >= row_axis ? row_axis + column_axis - axis : axis;
+  return from.at(axis) > 1 ? std::optional(axis) : std::nullopt;
 }
 
 }  // namespace
@@ -121,9 +132,15 @@ void Plan::note_density(const Inst& inst) {
   }
 }
 
+size_t Plan::dense_axis(Value block) const {
+  const auto found = dense_axes_.find(block);
+  return found != dense_axes_.end() ? found->second
+                                    : inner_axis(sides_of(kernel_.type(block).shape));
+}
+
 std::optional<Density> Plan::density(Value block, bool computes) const {
   if (is_stored(block) && !computes) {
-    return Density{inner_axis(sides_of(kernel_.type(block).shape))};
+    return Density{dense_axis(block)};
   }
   const auto found = densities_.find(block);
   return found != densities_.end() ? std::optional(found->second) : std::nullopt;
@@ -177,8 +194,12 @@ std::vector<Transfer> Plan::transfers(const Inst& from) const {
 void Plan::add_use(Value block, BlockUse use) {
   for (BlockUse& known : uses_[block]) {
     if (known.consumer == use.consumer && known.moved_by == use.moved_by) {
-      known = {use.consumer, use.moved_by, known.is_repeated || use.is_repeated,
-               known.is_factor && use.is_factor, std::max(known.depth, use.depth)};
+      known = {use.consumer,
+               use.moved_by,
+               known.is_repeated || use.is_repeated,
+               known.is_factor && use.is_factor,
+               std::max(known.depth, use.depth),
+               known.lanes ? known.lanes : use.lanes};
       return;
     }
   }
@@ -200,11 +221,21 @@ void Plan::decide(const Inst& inst) {
     return;
   }
   const bool is_inlined = may_inline(inst) && !must_store(inst);
+  BlockUse own = {&inst};
   if (!is_inlined) {
     store_all(inst.results.values());
   }
-  const std::vector<BlockUse> uses =
-      is_inlined ? uses_[inst.result()] : std::vector{BlockUse{&inst}};
+  // What is broadcast into a product's vectors, as the words and scales of packed weights are, is
+  // transposed once as it is stored, and not gathered at each use.
+  if (!is_inlined && inst.results.size() == 1 &&
+      (inst.op == Op::map || inst.op == Op::load_block)) {
+    for (const BlockUse& use : uses_[inst.result()]) {
+      if (use.is_repeated && use.lanes) {
+        own.lanes = dense_axes_[inst.result()] = *use.lanes;
+      }
+    }
+  }
+  const std::vector<BlockUse> uses = is_inlined ? uses_[inst.result()] : std::vector{own};
   for (size_t i = 0; i < inst.operands.size(); ++i) {
     const Type operand = kernel_.type(inst.operands[i]);
     const bool repeats =
@@ -216,6 +247,11 @@ void Plan::decide(const Inst& inst) {
       use.is_repeated |= repeats;
       use.is_factor = is_factor || (use.is_factor && inst.op == Op::transpose);
       ++use.depth;
+      if (inst.op == Op::dot && i == 1 && policy_.has_vectors) {
+        use.lanes = column_axis;
+      } else if (use.lanes) {
+        use.lanes = axis_in_operand(kernel_, inst, inst.operands[i], *use.lanes);
+      }
       add_use(inst.operands[i], use);
     }
   }
@@ -255,13 +291,14 @@ bool Plan::must_store(const Inst& inst) const {
   if (!is_small(kernel_.type(block))) {
     return false;
   }
+  const auto dense = loads ? density(inst) : std::nullopt;
   const auto costs_more = [&](const BlockUse& use) {
-    return &end_of(block, use) != use.consumer || (use.is_repeated && !loads) ||
+    const bool gathers = use.lanes && (!dense || dense->axis != *use.lanes);
+    return &end_of(block, use) != use.consumer || (use.is_repeated && (!loads || gathers)) ||
            use.depth > longest_chain;
   };
-  const auto dense = loads ? density(inst) : std::nullopt;
-  const bool reloads =
-      policy_.reloads && dense && dense->axis == inner_axis(sides_of(kernel_.type(block).shape));
+  const bool reloads = policy_.has_vectors && dense &&
+                       dense->axis == inner_axis(sides_of(kernel_.type(block).shape));
   return (uses.size() > 1 && !reloads) || std::ranges::any_of(uses, costs_more);
 }
 
@@ -355,47 +392,23 @@ std::vector<const Inst*> Plan::inlined_loads(const Values& blocks) const {
   return loads;
 }
 
-const Inst* Plan::store_of_rows(const Inst& dot) const {
-  const Index rows = sides_of(kernel_.type(dot.result()).shape)[row_axis];
-  const Inst* store = nullptr;
+std::vector<const Inst*> Plan::loads_behind(const Values& blocks, const Region& region) const {
+  std::vector<const Inst*> loads;
   std::set<Value> seen;
-  Values pending = {dot.result()};
-  while (!pending.empty()) {
+  for (Values pending = blocks; !pending.empty();) {
     const Value block = pending.back();
     pending.pop_back();
-    if (!seen.insert(block).second) {
+    const Inst* inst = kernel_.definition(block);
+    if (inst == nullptr || inst->region() != &region || !seen.insert(block).second) {
       continue;
     }
-    if (const Inst* loop = kernel_.owner_of(block);
-        loop->op == Op::for_ && kernel_.definition(block) == nullptr) {
-      pending.push_back(
-          loop->results[std::ranges::find(loop->carried(), block) - loop->carried().begin()]);
-    }
-    for (const Inst* user : kernel_.users(block)) {
-      if (user->op == Op::store_block && (store == nullptr || store == user)) {
-        store = user;
-      } else if (!is_block_op(user->op) && !user->region()->is_continuing()) {
-        std::ranges::for_each(transfers(*user), [&](Transfer each) {
-          pending.insert(pending.end(), each.from == block ? 1 : 0, each.to);
-        });
-      } else if (keeps_rows(kernel_, *user, block)) {
-        pending.insert(pending.end(), user->results.begin(), user->results.end());
-      } else {
-        return nullptr;
-      }
+    if (inst->op == Op::load_block) {
+      loads.push_back(inst);
+    } else if (inst->op == Op::map || is_of(inst->op, Family::block_view)) {
+      pending.insert(pending.end(), inst->operands.begin(), inst->operands.end());
     }
   }
-  if (store == nullptr || sides_of(kernel_.type(store->operands[1]).shape)[row_axis] != rows) {
-    return nullptr;
-  }
-  const BlockAccess access(kernel_, *store);
-  const size_t axis = *access.tensor_axis(row_axis);
-  const auto is_known = [&](Value number) {
-    const Inst* definer = kernel_.owner_of(number);
-    return definer == nullptr || (definer->parent() == nullptr &&
-                                  positions_.at(definer).last < positions_.at(&dot).first);
-  };
-  return is_known(access.start[axis]) && is_known(access.extents[axis]) ? store : nullptr;
+  return loads;
 }
 
 bool Plan::may_change(const Inst& construct, const Inst& load) const {

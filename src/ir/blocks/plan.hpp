@@ -26,6 +26,17 @@ struct BlockUse {
   bool is_factor = false;
   /// How many ops are on the way.
   u32 depth = 0;
+  /// The block's axis along which the consumer has its vectors, if that is fixed.
+  std::optional<size_t> lanes;
+};
+
+/// The rows of a block from `end - start` on do not matter.
+struct RowLimit {
+  friend bool operator==(const RowLimit&, const RowLimit&) = default;
+
+  Value end;
+  /// May be null.
+  Value start;
 };
 
 /// The axis along which a block's neighbours are adjacent in the memory that it is read from.
@@ -47,8 +58,9 @@ class Plan {
     /// A larger block is inlined wherever that keeps the kernel's meaning.
     Index most_stored_bytes = 0;
     Index most_stored_elements = 0;
-    /// Reading dense rows again costs no more than reading a copy, as with a CPU's caches.
-    bool reloads = false;
+    /// As on a CPU: reading dense rows again costs no more than reading a copy, and a block is best
+    /// stored along the axis of its consumer's vectors.
+    bool has_vectors = false;
     /// If set, whether to store each load that is only a factor of products.
     std::optional<bool> stores_factors;
   };
@@ -70,6 +82,8 @@ class Plan {
 
   /// The loads that are inlined into a read of these blocks.
   std::vector<const Inst*> inlined_loads(const Values& blocks) const;
+  /// Those, and the loads that the stored ones among their sources in this region are made from.
+  std::vector<const Inst*> loads_behind(const Values& blocks, const Region& region) const;
   /// Calls `visit` on each block that a read of `block` reaches, up to the stored ones. Its second
   /// argument says whether elements have moved on the way.
   void for_each_source(Value block, const std::function<void(Value, bool)>& visit) const;
@@ -79,9 +93,14 @@ class Plan {
   /// Of the tensor of a `load_block` or a `store_block`.
   std::optional<Density> density(const Inst& access) const;
 
-  /// The store that alone decides which rows of a product matter, if there is one. Its rows beyond
-  /// the tensor's end need not be computed.
-  const Inst* store_of_rows(const Inst& dot) const;
+  /// The axis that a stored block is best kept along.
+  size_t dense_axis(Value block) const;
+
+  /// Set if the later rows of a result reach nothing but a store beyond a tensor's end, a
+  /// `select(rows < end, block, other)` or a guarded function. Those need not be computed.
+  std::optional<RowLimit> row_limit(Value block) const;
+  /// Set for a function of elements that gives nothing, and is all under `if_(row < end)`.
+  std::optional<RowLimit> guard_of(const Inst& map) const;
 
   /// Whether anything in the construct may change what the load gives.
   bool may_change(const Inst& construct, const Inst& load) const;
@@ -103,6 +122,7 @@ class Plan {
   /// The last instruction during which the use needs the block: its consumer, or a loop around it.
   const Inst& end_of(Value block, const BlockUse& use) const;
   const Inst* last_use(Value block) const;
+  std::optional<RowLimit> limit_in(const Inst& user, Value block) const;
   void share_places(const Inst& loop);
   bool follows_from_index(Value number, const Inst& loop, int depth) const;
 
@@ -117,6 +137,7 @@ class Plan {
   /// For a block that follows from positions and numbers alone: the instructions that it takes.
   std::map<Value, size_t> formula_sizes_;
   std::map<Value, Density> densities_;
+  std::map<Value, size_t> dense_axes_;
   ValueMap<Value> places_;
   std::multimap<const Inst*, Value> deaths_;
 };

@@ -44,6 +44,8 @@ void optimize(Function& kernel, const Target& target, bool fully, PassLog& log) 
   require_fits(kernel, target);
   kernel.target = target.name;
   log.run("promote_locals", kernel, promote_locals);
+  // The loops of blocks on a CPU come unrolled as far as that pays.
+  const bool is_unrolled = uses_blocks(kernel) && target.backend == Backend::cpu;
   if (uses_blocks(kernel)) {
     lower_blocks(kernel, target, log);
   }
@@ -60,7 +62,7 @@ void optimize(Function& kernel, const Target& target, bool fully, PassLog& log) 
     // loop.
     log.run("hoist_invariants", kernel, hoist_invariants);
     use_ranges(kernel, target, log);
-    log.run("unroll_loops", kernel, unroll_loops, unroll_budget);
+    log.run("unroll_loops", kernel, unroll_loops, is_unrolled ? unroll_budget / 8 : unroll_budget);
     clean_up(kernel, log);
     use_ranges(kernel, target, log);
     // After unrolling, which makes indices constant, and once their checks are gone.

@@ -5,8 +5,10 @@
 
 #include "kernels/attention/design.hpp"
 #include "kernels/checks.hpp"
+#include "kernels/composed.hpp"
 #include "kernels/messages.hpp"
 #include "kernels/numbers.hpp"
+#include "kernels/sizes.hpp"
 #include "kernels/strided/axes.hpp"
 #include "kiln/runtime/reproducible.hpp"
 
@@ -15,8 +17,10 @@ namespace {
 
 constexpr Index largest_head = 8192;
 constexpr Index largest_tiled_head = 1024;
-/// Every step of keys divides it.
-constexpr Index part_multiple = 64;
+/// The sums of a cube, at most. It limits the queries where the heads are large.
+constexpr Index most_sums = Index{64} * 128;
+/// It is the same on every device, so that the bits are.
+constexpr Index reproducible_part = 1024;
 constexpr Index shortest_part = 256;
 /// A part's keys are added one by one, so its sums lose accuracy with its length.
 constexpr Index longest_part = 4096;
@@ -31,13 +35,22 @@ Index extent(const AnyTensor& tensor, int axis) {
   return position < 0 ? 1 : tensor.shape()[position];
 }
 
+/// As `Inputs` has them. The queries stand in for what is not there.
+struct Tensors {
+  AnyTensor queries;
+  AnyTensor keys;
+  AnyTensor values;
+  AnyTensor mask;
+  AnyTensor lengths;
+  AnyTensor page_table;
+  AnyTensor output;
+};
+
 /// With one more axis, of extent 1.
 AnyTensor with_axis(const AnyTensor& tensor, size_t position) {
   Shape shape(tensor.shape().begin(), tensor.shape().end());
-  Shape strides(tensor.strides().begin(), tensor.strides().end());
   shape.insert(shape.begin() + std::ptrdiff_t(position), 1);
-  strides.insert(strides.begin() + std::ptrdiff_t(position), 0);
-  return {tensor.storage(), shape, strides, tensor.offset()};
+  return tensor.reshape(shape);
 }
 
 /// To the axes of the output before its heads, and then `last`.
@@ -63,9 +76,9 @@ void check_inputs(const Call& call, const AnyTensor& queries, const AnyTensor& k
                  *input, "matrices of f16, bf16, f32 or f64");
     call.require(extent(*input, -1) <= largest_head, *input, "a head size of at most 8192");
   }
-  if (type_of(keys) != type_of(queries) || extent(keys, -1) != extent(queries, -1)) {
+  if (extent(keys, -1) != extent(queries, -1)) {
     call.require(false, keys,
-                 format("keys of the type and head size of its queries, {}", described(queries)));
+                 format("keys of the head size of its queries, {}", described(queries)));
   }
   if (type_of(values) != type_of(keys) || extent(values, -2) != extent(keys, -2) ||
       extent(values, -3) != extent(keys, -3)) {
@@ -81,181 +94,166 @@ void check_inputs(const Call& call, const AnyTensor& queries, const AnyTensor& k
                "key heads that divide its heads");
 }
 
-AttentionTensors arranged(const Call& call, const AnyTensor& queries, const AnyTensor& keys,
-                          const AnyTensor& values, const AnyTensor& given_output,
-                          const AttentionOptions& options) {
+void check_options(const Call& call, const detail::Queue& queue, Scalar sum,
+                   const AttentionOptions& options) {
+  if (options.keys_per_part.value_or(1) < 1 || !(std::abs(options.scale.value_or(1)) < 1e38)) {
+    fail("attention needs a finite scale, and parts of at least one key", queue.where);
+  }
+  const f64 cap = options.soft_cap.value_or(1);
+  if (options.window.value_or(1) < 1 || !(cap > 1e-37 && cap < 1e38)) {
+    fail("attention needs a window of at least one key, and a positive, finite soft cap",
+         queue.where);
+  }
+  if (options.score) {
+    const detail::BoundArguments& arguments = options.score->lambda().arguments;
+    require_plain_inputs("a score function", arguments, queue.where);
+    call.require(sum == Scalar::f32, "no inputs of f64 with a score function");
+    for (const AnyTensor& tensor : tensors_among(arguments, false)) {
+      call.reads_memory(tensor);
+    }
+  }
+}
+
+Index count_keys(const Tensors& all, const AttentionOptions& options) {
+  return extent(all.keys, -2) * (options.page_table ? extent(all.page_table, -1) : 1);
+}
+
+Tensors arranged(const Call& call, const AnyTensor& queries, const AnyTensor& keys,
+                 const AnyTensor& values, const AttentionOptions& options) {
   const AnyTensor output =
-      given_output.shape().size() == 2 ? with_axis(given_output, 0) : given_output;
+      call.output().shape().size() == 2 ? with_axis(call.output(), 0) : call.output();
   const auto whole = [&](const AnyTensor& input, std::string_view name) {
     return broadcast(call, input, output, {extent(input, -3), extent(input, -2), extent(input, -1)},
                      name);
   };
-  AttentionTensors all = {
-      whole(queries, "queries"), whole(keys, "keys"), whole(values, "values"), {}, {}, output};
+  const auto integers = [&](const AnyTensor& given, bool has_axis, std::string_view name) {
+    call.reads(given);
+    call.require(is_whole_number(type_of(given)), given, format("{} that are integers", name));
+    const AnyTensor each =
+        broadcast(call, given, output, has_axis ? Shape{extent(given, -1)} : Shape(), name);
+    return has_axis ? each : with_axis(each, each.shape().size());
+  };
+  const AnyTensor rows = whole(queries, "queries");
+  Tensors all = {rows, keys, values, rows, rows, rows, output};
+  if (options.page_table) {
+    call.require(keys.shape().size() == 4 && values.shape().size() == 4 &&
+                     keys.shape()[0] == values.shape()[0],
+                 values, "keys and values of four axes and as many pages, with a page table");
+    all.page_table = integers(*options.page_table, true, "pages");
+  } else {
+    all.keys = whole(keys, "keys");
+    all.values = whole(values, "values");
+  }
   if (const auto& mask = options.mask) {
     call.reads(*mask);
     const bool is_boolean = type_of(*mask) == Scalar::boolean;
     call.require(is_boolean || is_real(type_of(*mask)), *mask, "a mask of bools or floats");
-    const AnyTensor full = broadcast(
-        call, *mask, output, {extent(output, -3), extent(output, -2), extent(keys, -2)}, "a mask");
+    const AnyTensor full =
+        broadcast(call, *mask, output,
+                  {extent(output, -3), extent(output, -2), count_keys(all, options)}, "a mask");
     all.mask =
         !is_boolean
             ? full
             : AnyTensor(full.storage().as({Scalar::u8}), {full.shape().begin(), full.shape().end()},
                         {full.strides().begin(), full.strides().end()}, full.offset());
   }
-  if (const auto& lengths = options.key_lengths) {
-    call.reads(*lengths);
-    call.require(is_whole_number(type_of(*lengths)), *lengths, "key lengths that are integers");
-    const AnyTensor each = broadcast(call, *lengths, output, {}, "key lengths");
-    all.lengths = broadcast(call, with_axis(each, each.shape().size()), output, {extent(keys, -3)},
-                            "key lengths");
+  if (options.key_lengths) {
+    all.lengths = integers(*options.key_lengths, false, "key lengths");
+  } else if (options.causal == Causal::from_start && !options.page_table) {
+    // The keys behind the last query's may never have been written.
+    const Index count = std::min(extent(output, -2), extent(keys, -2));
+    all.keys = all.keys.slice(-2, 0, count);
+    all.values = all.values.slice(-2, 0, count);
   }
   return all;
 }
 
-/// The widest that fits, and then the one with the most keys. `unit` is the least shape.
-std::optional<AttentionTiles> fitting_tiles(const Target& target, const MatrixShape& unit,
-                                            Index key_size, Index value_size, bool is_swizzled) {
-  const bool is_cpu = target.backend == Backend::cpu;
-  const Index lanes = target.plane_dim;
-  const Index least_keys = std::max<Index>({unit.m, unit.k, 4});
-  const Index multiple = is_cpu ? std::max(least_keys, lanes) : least_keys;
-  for (Index width = std::min<Index>(lanes, 32); width >= unit.n && width * unit.m >= lanes;
-       width /= 2) {
-    for (Index keys = is_cpu ? 64 : 32; keys >= least_keys; keys /= 2) {
-      const AttentionTiles tiles = {{unit.m, u32(width), unit.k, unit.input, unit.accumulator},
-                                    keys,
-                                    round_up(std::max<Index>(key_size, 1), multiple),
-                                    round_up(value_size, multiple),
-                                    is_swizzled};
-      if (tiles.shared_bytes(1) <= target.max_shared_bytes) {
-        return tiles;
-      }
-    }
+AttentionDesign design_for(const Target& target, const Tensors& all, Scalar sum,
+                           const AttentionOptions& options) {
+  AttentionDesign design = {std::max<Index>(extent(all.keys, -1), 1),
+                            extent(all.values, -1),
+                            extent(all.output, -3) / extent(all.keys, -3),
+                            options.causal,
+                            !options.mask                               ? MaskKind::none
+                            : type_of(*options.mask) == Scalar::boolean ? MaskKind::bytes
+                                                                        : MaskKind::added,
+                            options.key_lengths.has_value(),
+                            options.window.has_value(),
+                            options.soft_cap.has_value(),
+                            options.score.has_value(),
+                            options.page_table.has_value()};
+  const Index size = std::max(design.key_size, design.value_size) * bytes_of(sum) / 4;
+  if (size * 4 / bytes_of(sum) > largest_tiled_head) {
+    return design;
   }
-  return {};
-}
-
-std::optional<AttentionTiles> choose_tiles(const Target& target, Scalar type, Index key_size,
-                                           Index value_size) {
-  if (std::max(key_size, value_size) > largest_tiled_head) {
-    return {};
+  const Scalar type = type_of(all.keys);
+  design.rounds_weights = type == type_of(all.queries) && type != sum &&
+                          std::ranges::count(target.matrix_shapes, type, &MatrixShape::input) != 0;
+  const Index rows =
+      std::min(sizes_for(target).attention_queries, Index(std::bit_floor(u64(most_sums / size))));
+  // Matrix units may round differently for another number of rows.
+  const bool decodes = extent(all.output, -2) == 1 && !(design.rounds_weights && is_reproducible());
+  design.queries = decodes ? 1 : rows;
+  if (const char* e = getenv("ROWS")) { design.queries = atoi(e); } // TEMP
+  design.heads = decodes ? std::min(design.group, rows) : 1;
+  while (design.group % design.heads != 0) {
+    --design.heads;
   }
-  const Scalar sum = widened(type);
-  for (const MatrixShape& unit : target.matrix_shapes) {
-    if (unit.input != type || unit.accumulator != sum || unit.scope != Scope::plane) {
-      continue;
-    }
-    // Vulkan's matrices take no swizzle without another copy.
-    const bool is_swizzled = target.backend != Backend::spirv;
-    if (const auto tiles = fitting_tiles(target, unit, key_size, value_size, is_swizzled)) {
-      return tiles;
-    }
-  }
-  const Index most = target.backend == Backend::cpu ? 8 : target.plane_dim / 2;
-  for (Index rows = std::clamp<Index>(most, 4, 16); rows >= 2; rows /= 2) {
-    const MatrixShape unit = {u32(rows), 1, 1, sum, sum};
-    const bool is_swizzled = target.backend == Backend::ptx;
-    if (const auto tiles = fitting_tiles(target, unit, key_size, value_size, is_swizzled)) {
-      return tiles;
-    }
-  }
-  return {};
-}
-
-/// With many queries, a CPU holds several in each lane, and sums in half of its vector registers.
-AttentionTiles widened_for(const AttentionTiles& tiles, const Target& target, Index rows) {
-  const Index lanes = target.plane_dim;
-  const Index vectors = (lanes >= 16 ? 64 : 32) / bytes_of(tiles.shape.accumulator);
-  AttentionTiles wide = tiles;
-  wide.shape.m = 4;
-  wide.shape.n = u32(vectors / 4 * lanes);
-  const bool pays = target.backend == Backend::cpu && rows > 2 * lanes;
-  return pays && wide.shared_bytes(1) <= target.max_shared_bytes ? wide : tiles;
-}
-
-/// One plane, for decoding, or as many as suit the target: each number is another kernel.
-Index choose_planes(const Target& target, const AttentionTiles& tiles, Index rows) {
-  if (rows <= tiles.shape.n) {
-    return 1;
-  }
-  Index planes = target.backend == Backend::cpu ? 2 : 4;
-  while (planes > 1 && (tiles.shared_bytes(planes) > target.max_shared_bytes ||
-                        planes * target.plane_dim > target.max_cube_dim || planes > tiles.keys)) {
-    planes /= 2;
-  }
-  return planes;
+  return design;
 }
 
 /// The reproducible mode's parts are fixed, so that not even the number of keys changes the order.
 Index usual_part(const Target& target, Index keys, Index cubes) {
-  const bool is_cpu = target.backend == Backend::cpu;
-  if (is_reproducible()) {
-    return is_cpu ? 2048 : 1024;
-  }
-  const Index parts = std::min((is_cpu ? 16 : 128) / cubes, keys / shortest_part);
-  return std::min(divide_up(keys, std::max<Index>(parts, 1)), longest_part);
+  const Index parts = std::min(sizes_for(target).enough_cubes / cubes, keys / shortest_part);
+  return is_reproducible() ? reproducible_part
+                           : std::min(divide_up(keys, std::max<Index>(parts, 1)), longest_part);
 }
 
-void launch_in_parts(const detail::Queue& queue, const AttentionDesign& design,
-                     const AttentionTensors& all, const KeyRange& keys) {
-  const Scalar sum = design.tiles.shape.accumulator;
-  const int axis = int(all.output.shape().size()) - 2;
+/// Launches both kernels. The working type is T.
+template <class T>
+void launch(const detail::Queue& queue, const AttentionDesign& design, const Tensors& all,
+            const AnyTensor& slices, Index keys_in_slice, Index shift,
+            const AttentionOptions& options) {
+  using Function = std::function<Val<f32>(const Score&)>;
+  using Context = std::pair<decltype(&attend), Function>;
+  const auto record = [](const Context& context, Const<AttentionDesign> own,
+                         TensorIn<Any<1>> queries, Cache keys, Cache values, TensorIn<Any<2>> mask,
+                         TensorIn<Any<5>> lengths, TensorIn<Any<6>> pages,
+                         TensorInOut<Any<3>> output, TensorInOut<Working> partial, Val<Index> count,
+                         Val<Index> first, Val<Index> window, Number scale, Number cap) {
+    context.first(*own, {queries, keys, values, mask, lengths, pages, output, partial, count, first,
+                         window, scale, cap, context.second});
+  };
+  // A window that could overflow a position is no narrower than this one.
+  const Index window = std::min(options.window.value_or(1), Index{1} << 61);
+  detail::BoundLambda<void, Context> both(
+      record, &decltype(record)::operator(), design, all.queries, all.keys, all.values, all.mask,
+      all.lengths, all.page_table, all.output, slices, keys_in_slice, shift, window,
+      T(options.scale.value_or(1 / std::sqrt(f64(design.key_size)))),
+      T(options.soft_cap.value_or(1)));
+  Function function;
+  const void* identity = nullptr;
+  if (options.score) {
+    const auto& lambda = options.score->lambda();
+    function = std::bind(lambda.record, std::placeholders::_1, both.arguments.params.size());
+    identity = lambda.identity;
+    both.arguments.append(lambda.arguments);
+  }
+  const auto run = [&](const std::string& name, decltype(&attend) kernel, Index cubes) {
+    const std::function<void()> body = std::bind_front(both.record, Context(kernel, function), 0);
+    const KernelOptions settings = {.checked = bool(function), .reads_host_state = bool(function)};
+    launch_composed(
+        queue,
+        *composed_kernel(name, format("{} {}", name, identity), settings, both.arguments, body),
+        Grid::blocks(cubes, 1), both.arguments, body);
+  };
   const Index queries = extent(all.output, -2);
-  const Index size = extent(all.output, -1);
-  Shape shape(all.output.shape().begin(), all.output.shape().end());
-  shape.back() = keys.parts * (size + statistics);
-  const Index query_bytes = all.output.size() / (queries * size) * shape.back() * bytes_of(sum);
-  const Index at_once = std::max<Index>(most_scratch_bytes / query_bytes, 1);
-  for (Index first = 0; first < queries; first += at_once) {
-    const Index count = std::min(at_once, queries - first);
-    shape[axis] = count;
-    AttentionTensors some = all;
-    some.queries = all.queries.slice(axis, first, count);
-    if (all.mask) {
-      some.mask = all.mask->slice(axis, first, count);
-    }
-    some.output = scratch(queue.stream, sum, shape);
-    launch_attention(queue, design, some, {keys.parts, keys.keys_per_part, keys.shift + first});
-    merge_parts(queue, some.output, all.output.slice(axis, first, count));
+  const Index heads = all.output.size() / queries / design.value_size;
+  if (design.heads > 0) {
+    run("attention", attend,
+        heads / design.heads * divide_up(queries, design.queries) * slices.shape()[0]);
   }
-}
-
-/// Without the keys behind the last query's, which may never have been written.
-AttentionTensors without_later_keys(AttentionTensors all) {
-  const int axis = int(all.output.shape().size()) - 2;
-  const Index count = std::min(extent(all.output, -2), all.keys.shape()[axis]);
-  all.keys = all.keys.tensor().slice(axis, 0, count);
-  all.values = all.values.tensor().slice(axis, 0, count);
-  if (all.mask) {
-    all.mask = all.mask->slice(axis + 1, 0, count);
-  }
-  return all;
-}
-
-/// `design` has what a query sees, and gets its sizes here.
-void attend_in_tiles(const detail::Queue& queue, AttentionDesign design,
-                     const AttentionTiles& least, const AttentionTensors& all, Index shift,
-                     std::optional<Index> keys_per_part) {
-  const Target& target = queue.device.target();
-  const AnyTensor& output = all.output;
-  const Index rows = extent(output, -2) * design.group;
-  design.tiles = widened_for(least, target, rows);
-  design.planes = choose_planes(target, design.tiles, rows);
-  const Index cubes =
-      output.size() / extent(output, -1) / rows * divide_up(rows, design.cube_rows());
-  const Index count = std::max<Index>(extent(all.keys.tensor(), -2), 1);
-  const Index part = round_up(
-      std::min(keys_per_part.value_or(usual_part(target, count, cubes)), count), part_multiple);
-  const KeyRange range = {divide_up(count, part), part, shift};
-
-  if (target.backend == Backend::cpu && rows <= std::max(target.plane_dim / 2, 4U)) {
-    design.few_rows = Index(std::bit_ceil(u64(rows)));
-    design.is_direct = extent(output, -1) == design.tiles.value_size && !design.values.column_major;
-  }
-  design.is_split = range.parts > 1;
-  (design.is_split ? launch_in_parts : launch_attention)(queue, design, all, range);
+  run("attention_finish", finish, heads * queries);
 }
 
 }  // namespace
@@ -264,37 +262,40 @@ void attention(const detail::Queue& queue, const AnyTensor& queries, const AnyTe
                const AnyTensor& values, const AnyTensor& output, const AttentionOptions& options) {
   const Call call("attention", queue, output);
   check_inputs(call, queries, keys, values, output);
-  AttentionTensors all = arranged(call, queries, keys, values, output, options);
-  const Index key_size = extent(keys, -1);
-  const f64 scale = options.scale.value_or(1 / std::sqrt(f64(std::max<Index>(key_size, 1))));
-  if (options.keys_per_part.value_or(1) < 1 || !(std::abs(scale) < 1e38)) {
-    fail("attention needs a finite scale, and parts of at least one key", queue.where);
-  }
+  const Scalar sum = type_of(queries) == Scalar::f64 ? Scalar::f64 : widened(type_of(keys));
+  check_options(call, queue, sum, options);
+  const Tensors all = arranged(call, queries, keys, values, options);
   if (output.size() == 0) {
     return;
   }
+  const Target& target = queue.device.target();
+  const AttentionDesign design = design_for(target, all, sum, options);
+  const Index rows = extent(output, -2);
+  const Index heads = output.size() / rows / design.value_size;
+  const Index count = std::max<Index>(count_keys(all, options), 1);
+  const auto wanted = [&] {
+    const Index cubes = heads / design.heads * divide_up(rows, design.queries);
+    return options.keys_per_part.value_or(usual_part(target, count, cubes));
+  };
+  const Index part = round_up(design.heads == 0 ? count : std::min(wanted(), count), key_step);
+  const Index parts = divide_up(count, part);
 
-  if (options.causal == Causal::from_start && !all.lengths) {
-    all = without_later_keys(all);
+  const Index size = design.value_size + statistics;
+  const Index at_once =
+      parts == 1 ? rows
+                 : std::max<Index>(most_scratch_bytes / (parts * heads * size * bytes_of(sum)), 1);
+  for (Index first = 0; first < rows; first += at_once) {
+    const Index taken = std::min(at_once, rows - first);
+    Tensors some = all;
+    for (AnyTensor* tensor : {&some.queries, &some.mask, &some.output}) {
+      *tensor = taken == rows ? *tensor : tensor->slice(-2, first, taken);
+    }
+    const AnyTensor slices = queue.stream.empty(
+        {sum}, parts == 1 ? Shape{1, 1, 1, size} : Shape{parts, heads, taken, size});
+    const Index shift = first - (options.causal == Causal::from_end ? rows : 0);
+    (sum == Scalar::f64 ? launch<f64> : launch<f32>)(queue, design, some, slices, part, shift,
+                                                     options);
   }
-
-  const MaskKind mask = !options.mask                               ? MaskKind::none
-                        : type_of(*options.mask) == Scalar::boolean ? MaskKind::bytes
-                                                                    : MaskKind::added;
-  const AttentionDesign design = {.keys = all.keys.facts(),
-                                  .values = all.values.facts(),
-                                  .scale = scale,
-                                  .group = extent(output, -3) / extent(keys, -3),
-                                  .causal = options.causal,
-                                  .mask = mask,
-                                  .has_lengths = all.lengths.has_value()};
-  const Index shift = options.causal == Causal::from_end ? 1 - extent(output, -2) : 1;
-  const auto tiles =
-      choose_tiles(queue.device.target(), type_of(keys), key_size, extent(values, -1));
-  if (tiles) {
-    attend_in_tiles(queue, design, *tiles, all, shift, options.keys_per_part);
-  }
-  attend_by_rows(queue, design, all, shift, tiles ? Rows::not_finite : Rows::all);
 }
 
 }  // namespace kiln::kernels

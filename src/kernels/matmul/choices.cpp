@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "kernels/matmul/blocked.hpp"
 #include "kernels/matmul/staged.hpp"
 #include "kernels/messages.hpp"
 #include "kernels/numbers.hpp"
+#include "kernels/sizes.hpp"
 #include "kiln/runtime/reproducible.hpp"
 
 namespace kiln::kernels {
@@ -69,13 +69,22 @@ Planned plan_either_loader(const Target& target, const Problem& problem, MatmulO
   return plan_staged(target, problem, options, smaller);
 }
 
+/// The reproducible mode takes the one order of the blocks wherever no matrix units multiply.
+bool uses_blocks(const Target& target, const Problem& problem) {
+  return !sizes_for(target).stages_products || !problem.can_stage ||
+         (is_reproducible() && problem.instruction(target, Scope::plane) == nullptr);
+}
+
 Planned plan_parts(const Target& target, const Problem& problem, const Variation& variation,
                    Index k_parts) {
-  if (target.backend == Backend::cpu) {
-    return variation.stages == 0 ? plan_blocked(target, problem, k_parts, variation.larger)
-                                 : refusal("a CPU's matmul has no ring of stages");
+  if (uses_blocks(target, problem)) {
+    return variation.stages == 0 ? plan_in_blocks(target, problem, k_parts, variation.larger)
+                                 : refusal("the matmul in blocks has no ring of stages");
   }
   MatmulOptions options = {.k_parts = k_parts};
+  if (problem.stores_by_cubes) {
+    options.persistent_cubes = 0;
+  }
   if (variation.stages != 0) {
     options.stages = variation.stages;
   }
@@ -100,12 +109,14 @@ Planned plan_parts(const Target& target, const Problem& problem, const Variation
 
 /// A power of two, since each number of parts is another kernel.
 Index usual_parts(const Target& target, const Problem& problem, Index boxes) {
-  // Neither number depends on the workers or the multiprocessors, so the bits do not.
-  const Index enough_cubes = target.backend == Backend::cpu ? 16 : 128;
-  // With the second bound, the parts take at most an eighth of the left operand's numbers.
-  const Index wanted =
-      is_reproducible() ? std::min(enough_cubes, problem.k() / std::max<Index>(8 * problem.n(), 1))
-                        : enough_cubes / std::max<Index>(boxes, 1);
+  constexpr Index most_on_any_target = 32;
+  // These follow neither M nor the target. They take at most an eighth of the left operand's
+  // numbers.
+  const Index for_any_rows =
+      std::min(most_on_any_target, problem.k() / std::max<Index>(8 * problem.n(), 1));
+  const Index wanted = is_reproducible() || (uses_blocks(target, problem) && problem.m() > 1)
+                           ? for_any_rows
+                           : sizes_for(target).enough_cubes / std::max<Index>(boxes, 1);
   return Index(
       std::bit_floor(u64(std::max<Index>(std::min(wanted, problem.k() / shortest_part), 1))));
 }
@@ -135,8 +146,16 @@ Planned plan_candidate(const Target& target, const Problem& problem, const Matmu
     return refusal("K cannot be shared by {} cubes", *options.k_parts);
   }
   if (!is_open(options)) {
+    if (!problem.can_stage) {
+      return refusal(
+          "the stage loaders, which these options are for, take neither mixed types nor "
+          "decoded operands. Set nothing but k_parts");
+    }
     MatmulOptions given = options;
     given.k_parts = options.k_parts.value_or(1);
+    if (problem.stores_by_cubes) {
+      given.persistent_cubes = options.persistent_cubes.value_or(0);
+    }
     return plan_staged(target, problem, given);
   }
   const Variation& variation = variations.at(candidate);

@@ -6,6 +6,7 @@
 #include "kernels/matmul/choices.hpp"
 #include "kernels/messages.hpp"
 #include "kernels/tile/epilogue/destination_state.hpp"
+#include "kiln/kernels/decoded.hpp"
 #include "kiln/runtime/reproducible.hpp"
 
 namespace kiln::kernels {
@@ -13,12 +14,17 @@ namespace {
 
 constexpr size_t most_remembered = 1024;
 
-/// The operands' tensors: each one's matrices or words, and then any scales.
+/// The operands' tensors: each one's matrices or words, and then any scales; or its decoder's.
 std::vector<AnyTensor> tensors_of(const Operand& left, const Operand& right) {
   std::vector<AnyTensor> all;
   // With room for a bias.
   all.reserve(5);
   for (const Operand* operand : {&left, &right}) {
+    if (operand->decoder()) {
+      std::ranges::copy(tensors_among(operand->decoder()->arguments, false),
+                        std::back_inserter(all));
+      continue;
+    }
     all.push_back(operand->tensor());
     if (is_packed(*operand)) {
       all.push_back(*operand->scales());
@@ -33,7 +39,7 @@ void check_memory(const detail::Queue& queue, const std::vector<AnyTensor>& inpu
   if (footprint.output) {
     const Call call("matmul", queue, *footprint.output);
     for (const AnyTensor& input : inputs) {
-      call.reads(input);
+      call.reads_memory(input);
     }
   }
   check_overlap("matmul", queue, inputs, footprint);
@@ -50,13 +56,16 @@ const Planned& remembered_plan(const Target& target, const Problem& problem,
   };
   add(std::array{Index(target.plane_dim), Index(target.max_shared_bytes), Index(target.lacking),
                  std::ssize(target.matrix_shapes), Index(target.multiprocessors), Index(candidate),
-                 Index(is_reproducible()), Index(options.k_parts.has_value()),
-                 options.k_parts.value_or(0)});
+                 Index(is_reproducible()), Index(problem.stores_by_cubes),
+                 Index(options.k_parts.has_value()), options.k_parts.value_or(0)});
   for (const Operand* operand : {&problem.left, &problem.right}) {
     const OperandFacts& facts = operand->facts();
+    const detail::Decoder* decoder = operand->decoder().get();
     add(std::array{Index(facts.type), Index(facts.column_major), Index(facts.scale_type),
                    Index(facts.packing.bits), facts.packing.block_rows, facts.packing.block_columns,
-                   Index(operand->argument().alignment())});
+                   Index(operand->argument().alignment()), Index(decoder != nullptr),
+                   decoder != nullptr ? decoder->shape.granule : 0,
+                   Index(decoder != nullptr && decoder->key.empty())});
     add(operand->shape());
     add(operand->argument().strides());
   }
@@ -95,20 +104,32 @@ std::optional<Refusal> launch_tuned(const detail::Queue& queue, const Operand& l
     }
     const AnyTensor* next = attempt.tensors.in.data();
     const auto copy_of = [&](const Operand& operand) {
+      if (operand.decoder()) {
+        // Nothing writes its tensors, so the trial may read those that it has.
+        next += std::ssize(tensors_among(operand.decoder()->arguments, false));
+        return operand;
+      }
       const AnyTensor& first = *next++;
       return is_packed(operand) ? Operand(first, operand.facts().packing, *next++) : Operand(first);
     };
     const Operand first = copy_of(left);
-    const Problem copied(first, copy_of(right), queue.where);
+    Problem copied(first, copy_of(right), queue.where);
+    copied.stores_by_cubes = problem.stores_by_cubes;
     const Footprint footprint = {attempt.tensors.out[0],
                                  has_bias ? std::optional(*next) : std::nullopt};
     return launch({attempt.stream, queue.where}, copied,
                   remembered_plan(target, copied, {}, attempt.candidate),
-                  Destination(destination.state().retargeted(footprint), false));
+                  Destination(destination.state().retargeted(footprint), problem.stores_by_cubes));
   };
-  const std::array bits = {char('0' + left.facts().packing.bits),
-                           char('0' + right.facts().packing.bits)};
-  return tuner.launch(queue.stream, tensors, work, {bits.data(), bits.size()});
+  std::string facts = {char('0' + left.facts().packing.bits),
+                       char('0' + right.facts().packing.bits)};
+  for (const Operand* operand : {&left, &right}) {
+    if (operand->decoder()) {
+      facts += format(" {} {}", operand->decoder()->key, operand->facts().column_major);
+    }
+  }
+  return tuner.launch(queue.stream, tensors, work,
+                      problem.stores_by_cubes ? facts + " fused" : facts);
 }
 
 }  // namespace
@@ -127,8 +148,9 @@ Plan plan_matmul(const Target& target, const Operand& left, const Operand& right
 
 void matmul(const detail::Queue& queue, const Operand& left, const Operand& right,
             const Destination& destination, const MatmulOptions& options) {
-  const Problem problem(left, right, queue.where);
+  Problem problem(left, right, queue.where);
   const DestinationState& state = destination.state();
+  problem.stores_by_cubes = state.needs_whole_cube();
   const Footprint footprint = state.footprint();
   TunedTensors tensors = {tensors_of(left, right)};
   check_memory(queue, tensors.in, footprint);

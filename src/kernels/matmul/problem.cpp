@@ -55,15 +55,22 @@ Problem::Problem(const Operand& a, const Operand& b, detail::Where where)
   }
   constexpr std::array floats = {Scalar::f16, Scalar::bf16, Scalar::tf32, Scalar::f32,
                                  Scalar::f64, Scalar::e4m3, Scalar::e5m2};
+  const auto is_float = [&](const Operand& operand) {
+    return std::ranges::count(floats, is_packed(operand) ? input : operand.facts().type) != 0;
+  };
   const bool are_plain = !is_packed(a) && !is_packed(b);
-  const bool is_byte = are_plain && (input == Scalar::i8 || input == Scalar::u8);
-  if ((!is_byte && std::ranges::count(floats, input) == 0) ||
-      (are_plain && b.facts().type != input)) {
+  const bool mixes = are_plain && b.facts().type != input;
+  const bool is_byte = are_plain && !mixes && (input == Scalar::i8 || input == Scalar::u8);
+  if (!is_byte && !(is_float(a) && is_float(b))) {
     fail(format("matrices of {} and {} cannot be multiplied. Their shapes are {} and {}",
                 name_of_type(a.facts().type), name_of_type(b.facts().type), listed(a.shape()),
                 listed(b.shape())),
          where);
   }
+  if (mixes) {
+    input = sum = b.facts().type == Scalar::f64 ? Scalar::f64 : sum;
+  }
+  can_stage = !mixes && !a.decoder() && !b.decoder();
   output = *std::move(shape);
   const auto batch = std::span(output).first(output.size() - 2);
   for (Operand* operand : {&left, &right}) {

@@ -24,9 +24,14 @@ struct Problem {
 
   Operand left;
   Operand right;
+  /// Of the multiplication.
   Scalar input;
   Scalar sum;
   std::vector<Index> output;
+  /// Whether the stage loaders take the operands: neither is decoded, and their types do not mix.
+  bool can_stage = true;
+  /// Whether the destination needs the whole cube, which rules out persistent cubes.
+  bool stores_by_cubes = false;
 };
 
 /// A plan without its tensors. It serves all operands with those shapes, strides and facts.
@@ -39,5 +44,8 @@ struct Recipe {
 };
 
 using Planned = std::variant<Recipe, Refusal>;
+
+/// The matmul in blocks. The sides of its usual tile are doubled `larger` times in turn.
+Planned plan_in_blocks(const Target& target, const Problem& problem, Index k_parts, int larger);
 
 }  // namespace kiln::kernels

@@ -8,6 +8,7 @@
 #include "kernels/checks.hpp"
 #include "kernels/elementwise/walk.hpp"
 #include "kernels/messages.hpp"
+#include "kernels/quantize/decoders.hpp"
 #include "kiln/kernels/tile.hpp"
 
 namespace kiln::kernels {
@@ -57,7 +58,7 @@ std::pair<Val<Index>, Val<Index>> span_of(const Val<Index>& number, Index block,
   return {number * block, kiln::min(number * block + block, extent)};
 }
 
-Val<Index> block_of(const Val<Index>& position, Index block) {
+Val<Index> block_at(const Val<Index>& position, Index block) {
   return block == 0 ? Val<Index>(0) : position / block;
 }
 
@@ -150,8 +151,8 @@ void pack_words(const QuantizeConfig& config, const Strided& x, const Strided& s
     for (auto i : range(values)) {
       const Val<Index> row = packing.column_major ? down * values + i : down;
       const Val<Index> column = packing.column_major ? position : position * values + i;
-      const Val<f32> scale = load(scales, matrix, block_of(row, packing.block_rows),
-                                  block_of(column, packing.block_columns));
+      const Val<f32> scale = load(scales, matrix, block_at(row, packing.block_rows),
+                                  block_at(column, packing.block_columns));
       const Val<f32> given = load(x, matrix, row, column);
       const Val<f32> quotient = given / scale;
       // The cast makes 0 of a NaN, such as 0 / 0.
@@ -249,6 +250,10 @@ Operand quantized(const detail::Queue& queue, const AnyTensor& x, const Packing&
 }
 
 void dequantize(const detail::Queue& queue, const Operand& packed, const AnyTensor& output) {
+  if (packed.decoder()) {
+    decode_all(queue, packed, output);
+    return;
+  }
   const Call call("dequantize", queue, output);
   const AnyTensor words = packed.tensor();
   if (!packed.scales()) {

@@ -7,6 +7,7 @@
 #include "kernels/numbers.hpp"
 #include "kernels/reductions/chunks.hpp"
 #include "kernels/strided/floats.hpp"
+#include "kiln/runtime/reproducible.hpp"
 
 namespace kiln::kernels {
 namespace {
@@ -277,12 +278,12 @@ void record_rows(const NormConfig& config, const Strided& x, const Strided& weig
 }
 
 /// The number of partial accumulators depends only on the row's length and the target, so the
-/// result's bits do not depend on the batch or the layout.
+/// result's bits do not depend on the batch or the layout. The reproducible mode takes a CPU's.
 void choose_layout(NormConfig& config, const std::vector<AnyTensor>& all, const Target& target) {
   const auto length = Index(std::bit_ceil(u64(all[0].shape().back())));
   // On a GPU, several planes share a long row.
   const Index most = std::min<Index>(8, target.max_cube_dim / target.plane_dim);
-  const Index planes = target.backend == Backend::cpu
+  const Index planes = target.backend == Backend::cpu || is_reproducible()
                            ? 1
                            : std::clamp<Index>(length / 1024, 1, Index(std::bit_floor(u64(most))));
   config.accumulators = std::min(length, usual_accumulators * planes);

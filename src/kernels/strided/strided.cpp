@@ -39,6 +39,17 @@ Val<Index> Strided::start(const Val<Index>& block, int inner) const {
   return rank() > inner ? address + rest * tensor_.stride(0) : Val<Index>(address);
 }
 
+std::vector<Val<Index>> Strided::origin(const Val<Index>& block,
+                                        const std::vector<Val<Index>>& within) const {
+  std::vector<Val<Index>> reversed(within.rbegin(), within.rend());
+  Var<Index> rest = block;
+  for (int axis = rank() - int(within.size()) - 1; axis >= 0; --axis) {
+    reversed.push_back(axis == 0 ? Val<Index>(rest) : rest % tensor_.extent(axis));
+    rest /= tensor_.extent(axis);
+  }
+  return {reversed.rbegin(), reversed.rend()};
+}
+
 Numbers Strided::load(const Val<Index>& address, int width, const Inside& inside) const {
   return load_after(address, 0, width, inside);
 }

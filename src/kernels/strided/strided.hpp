@@ -77,6 +77,9 @@ class Strided {
   Val<Index> blocks(int inner) const;
   /// The address of such a block, by its flat index.
   Val<Index> start(const Val<Index>& block, int inner) const;
+  /// The indices of an element of such a block, which are `within` on the last axes.
+  std::vector<Val<Index>> origin(const Val<Index>& block,
+                                 const std::vector<Val<Index>>& within) const;
 
   /// `width` adjacent elements in one access, cast to the working type.
   Numbers load(const Val<Index>& address, int width, const Inside& inside = {}) const;

@@ -257,7 +257,7 @@ class Masker {
   }
 
   void emit_uniform_branch(Builder& b, Inst& old, Mask mask, const Join& after) {
-    Inst& branch = b.add(old.op, old.operands);
+    Inst& branch = b.add(old.op, old.operands, {}, old.attribute);
     branch.add_regions(old.regions.size());
     for (size_t i = 0; i < old.regions.size(); ++i) {
       Builder inside = b.at_end(branch.regions[i]);

@@ -9,6 +9,40 @@ using ir::Inst;
 using ir::Op;
 using llvm::Value;
 
+namespace {
+
+/// An index as `first + lane * step`, where the step is known only at run time.
+struct Ramp {
+  Value* first;
+  Value* step;
+};
+
+/// Such as that of `row * width + column`, where each lane has the next row.
+std::optional<Ramp> ramp_of(const ir::Function& kernel, PlaneValues& values, llvm::IRBuilder<>& b,
+                            ir::Value index, int depth = 0) {
+  constexpr int max_depth = 6;
+  if (const ir::Variation how = values.variation(index); how.is_affine()) {
+    return Ramp{values.first(index), b.getInt64(how.stride.value_or(0))};
+  }
+  const Inst* inst = kernel.definition(index);
+  if (inst == nullptr || depth == max_depth || (inst->op != Op::add && inst->op != Op::mul) ||
+      (inst->op == Op::mul && !values.is_uniform(inst->operands[0]) &&
+       !values.is_uniform(inst->operands[1]))) {
+    return std::nullopt;
+  }
+  const auto x = ramp_of(kernel, values, b, inst->operands[0], depth + 1);
+  const auto y = x ? ramp_of(kernel, values, b, inst->operands[1], depth + 1) : std::nullopt;
+  if (!x || !y) {
+    return std::nullopt;
+  }
+  return inst->op == Op::add
+             ? Ramp{b.CreateAdd(x->first, y->first), b.CreateAdd(x->step, y->step)}
+             : Ramp{b.CreateMul(x->first, y->first),
+                    b.CreateAdd(b.CreateMul(x->first, y->step), b.CreateMul(x->step, y->first))};
+}
+
+}  // namespace
+
 std::function<Value*(unsigned)> PlaneMemory::lane_addresses(const Run& run, bool for_all) {
   const Inst& access = *run.leader().access;
   const auto size = i64(size_of(element(access).element()));
@@ -20,6 +54,12 @@ std::function<Value*(unsigned)> PlaneMemory::lane_addresses(const Run& run, bool
     const i64 apart = *values_.variation(index).stride * i64(access.pitch());
     return [this, first = b_.CreatePtrAdd(first, back), apart](unsigned lane) {
       return b_.CreatePtrAdd(first, b_.getInt64(lane * apart));
+    };
+  }
+  if (const auto ramp = is_masked ? std::nullopt : ramp_of(kernel_, values_, b_, index)) {
+    return [this, first = b_.CreatePtrAdd(address(access, ramp->first), back),
+            apart = b_.CreateMul(ramp->step, b_.getInt64(access.pitch()))](unsigned lane) {
+      return b_.CreatePtrAdd(first, b_.CreateMul(apart, b_.getInt64(lane)));
     };
   }
   Value* base = values_.first(access.operands[0]);

@@ -184,6 +184,35 @@ Columns Transposer::load_words(LaneAddress address, unsigned offset, unsigned by
   return words;
 }
 
+/// Eight elements of 16 bits for each lane. Each round interleaves a row with the one four below.
+Columns Transposer::load_halves(LaneAddress address, unsigned offset) {
+  constexpr unsigned side = 8;
+  std::vector<Columns> parts(side);
+  for (unsigned first = 0; first < lanes_; first += side) {
+    Columns rows;
+    for (unsigned lane = first; lane < first + side; ++lane) {
+      rows.push_back(load(FixedVectorType::get(b_.getInt16Ty(), side), address(lane), offset));
+    }
+    for (unsigned round = 1; round < side; round *= 2) {
+      Columns next;
+      for (unsigned i = 0; i < side; ++i) {
+        next.push_back(b_.CreateShuffleVector(
+            rows[i / 2], rows[i / 2 + side / 2],
+            pattern(side, [&](unsigned at) { return i % 2 * side / 2 + at / 2 + at % 2 * side; })));
+      }
+      rows = next;
+    }
+    for (unsigned i = 0; i < side; ++i) {
+      parts[i].push_back(rows[i]);
+    }
+  }
+  Columns columns;
+  for (const Columns& each : parts) {
+    columns.push_back(b_.CreateBitCast(join(each), FixedVectorType::get(element_, lanes_)));
+  }
+  return columns;
+}
+
 Columns Transposer::load_runs(LaneAddress address, const std::vector<bool>& is_wanted) {
   const auto extent = unsigned(is_wanted.size());
   Columns columns(extent);
@@ -198,7 +227,8 @@ Columns Transposer::load_runs(LaneAddress address, const std::vector<bool>& is_w
     count = std::bit_ceil(count) <= extent ? std::bit_ceil(count) : std::bit_floor(count);
     const unsigned start = std::min(first, extent - count);
     unsigned next = start;
-    for (Value* word : load_words(address, start * size_, count * size_)) {
+    const bool has_halves = size_ == 2 && count * size_ == block_bytes && lanes_ % count == 0;
+    for (Value* word : has_halves ? load_halves(address, start * size_) : load_words(address, start * size_, count * size_)) {
       for (Value* column :
            word->getType()->getScalarType() == element_ ? Columns{word} : split_word(word)) {
         columns[next] = columns[next] != nullptr ? columns[next] : column;

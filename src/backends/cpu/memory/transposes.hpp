@@ -40,6 +40,7 @@ class Transposer {
   /// The bytes of a word that a piece is moved in.
   unsigned word_bytes(unsigned piece_bytes) const;
   Columns load_words(LaneAddress address, unsigned offset, unsigned bytes);
+  Columns load_halves(LaneAddress address, unsigned offset);
   void store_words(LaneAddress address, unsigned offset, const Columns& words);
   Columns transpose_in_blocks(const Columns& rows);
   Columns split_word(llvm::Value* words);

@@ -50,7 +50,7 @@ Value Lowering::on_trip(Value number, const Inst& loop, Value index) {
 }
 
 Value Lowering::in_next_cube(Value number, int depth) {
-  constexpr int max_depth = 6;
+  constexpr int max_depth = 8;
   const Inst* inst = source_.definition(number);
   if (inst == nullptr || !is_pure(inst->op) || is_block_op(inst->op) || depth > max_depth) {
     return lowered(number);

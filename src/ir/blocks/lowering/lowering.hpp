@@ -25,6 +25,8 @@ struct Task {
   u64 shared_bytes = 0;
   /// Of each pipelined loop.
   Index stages = 1;
+  /// A product whose factors are staged in chunks takes the shortest ones.
+  bool has_short_chunks = false;
 };
 
 /// A visit to each element of a shape.
@@ -39,6 +41,8 @@ struct Work {
   std::optional<Density> from = {};
   /// How many instructions it takes for an element, besides reading its sources.
   size_t own_size = 0;
+  /// If set, the rows from this number on may be left out.
+  Value rows = {};
 };
 
 /// For each block of a reduction, the element of each point.
@@ -52,6 +56,18 @@ struct Reduction {
   std::function<Elements(const Sites&)> read;
 
   Index side() const { return work.sides.at(axis); }
+};
+
+/// How the sums of a product walk along k.
+struct Pace {
+  static constexpr Index group = 4;
+
+  /// The factors of so many values of k are read at once.
+  Index together = 1;
+  /// A trip of the loop takes so many.
+  Index unrolled = group;
+  /// If set, it is built in before each group of k, with that group's number and their count.
+  std::function<void(Value, Index)> meanwhile;
 };
 
 class Lowering {
@@ -122,6 +138,8 @@ class Lowering {
   // steps.cpp
 
   Work reading(Value block) const;
+  /// For a stored `map` or `load_block`.
+  Work computing(const Inst& inst) const;
   std::shared_ptr<Memory> allocate(Scalar type, const Point& sides);
   /// The place of a stored result: that of a carried block, or a new one.
   Home home_for(Value result);
@@ -136,10 +154,9 @@ class Lowering {
   Reduction shrink(const Reduction& reduction, Index side, std::vector<Home> homes = {});
   /// The longest side, up to `side`, whose memory leaves room for other blocks.
   Index side_that_fits(const Reduction& reduction, Index side) const;
-  /// Adds `depth` products to each sum. The readers get the factors of `together` values of k at
-  /// once.
+  /// Adds `depth` products to each sum.
   Values add_products(Values sums, const Sites& sites, const Reader& left, const Reader& right,
-                      Index depth, Index together);
+                      Index depth, const Pace& pace);
 
   const Function& source_;
   Function& kernel_;

@@ -10,8 +10,6 @@ namespace {
 
 /// A reduction reads up to so many elements for each result in straight code. More take loops.
 constexpr Index unrolled_terms = 8;
-/// A product's loop takes so many values of k on each trip.
-constexpr Index unrolled_products = 4;
 
 Index padded(Index side) {
   return Index(std::bit_ceil(u64(side)));
@@ -49,7 +47,7 @@ std::shared_ptr<Memory> Lowering::allocate(Scalar type, const Point& shape) {
 }
 
 Home Lowering::make_home(Value block, bool /*is_variable*/) {
-  return allocate(type_of(block), sides(block));
+  return arena_.allocate(b_, geometry_for(type_of(block), sides(block), plan_.dense_axis(block)));
 }
 
 Home Lowering::home_for(Value result) {
@@ -90,14 +88,18 @@ void Lowering::assign(Storage& to, Work work, const Reader& source) {
   });
 }
 
-void Lowering::lower_stored(const Inst& inst) {
+Work Lowering::computing(const Inst& inst) const {
   const bool loads = inst.op == Op::load_block;
-  const Work work = {.sides = sides(inst.result()),
-                     .sources = loads ? Values() : inst.operands.values(),
-                     .accesses = std::vector(loads ? 1 : 0, &inst),
-                     .from = plan_.density(inst.result(), true),
-                     .own_size = loads ? 0 : size_of_function(inst)};
-  assign(*home_for(inst.result()), work, [&](const Sites& sites) { return compute(inst, sites); });
+  return {.sides = sides(inst.result()),
+          .sources = loads ? Values() : inst.operands.values(),
+          .accesses = std::vector(loads ? 1 : 0, &inst),
+          .from = plan_.density(inst.result(), true),
+          .own_size = loads ? 0 : size_of_function(inst)};
+}
+
+void Lowering::lower_stored(const Inst& inst) {
+  assign(*home_for(inst.result()), computing(inst),
+         [&](const Sites& sites) { return compute(inst, sites); });
 }
 
 void Lowering::lower_store(const Inst& store) {
@@ -115,8 +117,9 @@ void Lowering::lower_block_op(const Inst& inst) {
   if (inst.op == Op::store_block) {
     lower_store(inst);
   } else if (inst.results.empty()) {
-    const Work work = {
-        sides_of(shape_of_map(source_, inst)), inst.operands, {}, {}, {}, size_of_function(inst)};
+    const auto guard = plan_.guard_of(inst);
+    const Work work = {.sides = sides_of(shape_of_map(source_, inst)), .sources = inst.operands,
+                       .own_size = size_of_function(inst), .rows = guard ? lowered(guard->end) : Value()};
     step([&] { for_each(work, [&](const Sites& sites) { compute(inst, sites); }); });
   } else if (inst.op == Op::item) {
     Lowering::step([&] { numbers_[inst.result()] = read(inst.operands[0], Sites::origin(b_))[0]; });
@@ -293,8 +296,9 @@ void Lowering::lower_scan(const Inst& scan) {
 }
 
 Values Lowering::add_products(Values sums, const Sites& sites, const Reader& left,
-                              const Reader& right, Index depth, Index together) {
+                              const Reader& right, Index depth, const Pace& pace) {
   const Scalar type = b_.type(sums[0]).scalar;
+  const bool fuses = is_float(type) && (target_.fast_fma || !kernel_.contract);
   const auto factors = [&](const Reader& read_factor, size_t k_axis, const Span& run) {
     Sites own =
         sites.flattened(b_, k_axis).repeated(k_axis, run.count).moved(b_, k_axis, run.first);
@@ -304,8 +308,13 @@ Values Lowering::add_products(Values sums, const Sites& sites, const Reader& lef
       return found;
     });
   };
+  const Index together = pace.together;
   const auto add = [&](const Span& run) {
     for (Index first = 0; first < run.count; first += together) {
+      if (pace.meanwhile && first % Pace::group == 0) {
+        const Value k = b_.make(Op::add, {run.first.value, b_.index(first)});
+        pace.meanwhile(b_.make(Op::div, {k, b_.index(Pace::group)}), (depth + Pace::group - 1) / Pace::group);
+      }
       const Span part = {{b_.make(Op::add, {run.first.value, b_.index(first)}),
                           run.first.most + first, std::gcd(run.first.multiple, first)},
                          std::min(together, run.count - first)};
@@ -313,17 +322,17 @@ Values Lowering::add_products(Values sums, const Sites& sites, const Reader& lef
       const Values of_left = factors(left, column_axis, part);
       for (size_t i = 0; i < of_left.size(); ++i) {
         Value& sum = sums[i % sums.size()];
-        sum = is_float(type) ? b_.make(Op::fma, {of_left[i], of_right[i], sum})
-                             : b_.make(Op::add, {sum, b_.make(Op::mul, {of_left[i], of_right[i]})});
+        sum = fuses ? b_.make(Op::fma, {of_left[i], of_right[i], sum})
+                    : b_.make(Op::add, {sum, b_.make(Op::mul, {of_left[i], of_right[i]})});
       }
     }
   };
-  const Index looped = depth < 2 * unrolled_products ? 0 : depth - depth % unrolled_products;
+  const Index looped = depth < 2 * pace.unrolled ? 0 : depth - depth % pace.unrolled;
   if (looped > 0) {
-    Inst& loop = b_.add_for(b_.index(0), b_.index(looped), b_.index(unrolled_products), sums);
+    Inst& loop = b_.add_for(b_.index(0), b_.index(looped), b_.index(pace.unrolled), sums);
     inside(loop.body(), [&] {
       sums.assign(loop.carried().begin(), loop.carried().end());
-      add({{loop.index(), looped - unrolled_products, unrolled_products}, unrolled_products});
+      add({{loop.index(), looped - pace.unrolled, pace.unrolled}, pace.unrolled});
       b_.finish(Op::continue_, sums, loop.label());
     });
     sums = loop.results;
@@ -338,7 +347,7 @@ void Lowering::lower_dot(const Inst& dot, Storage& result) {
   };
   assign(result, {sides(dot.result()), {dot.operands[2]}}, [&](const Sites& sites) {
     return add_products(reader(2)(sites), sites, reader(0), reader(1),
-                        sides(dot.operands[0])[column_axis], 1);
+                        sides(dot.operands[0])[column_axis], {});
   });
 }
 

@@ -22,11 +22,14 @@ TensorBlock::TensorBlock(const BlockAccess& access, std::optional<Density> dense
   }
 }
 
-Value TensorBlock::lies_inside(Builder& b) const {
+Value TensorBlock::lies_inside(Builder& b, Value rows) const {
   Value all = b.boolean(true);
   for (size_t i = 0; i < start.size(); ++i) {
-    const Value room =
-        b.make(Op::sub, {extents[i], b.index(block_axes_[i] ? sides.at(*block_axes_[i]) : 1)});
+    Value side = b.index(block_axes_[i] ? sides.at(*block_axes_[i]) : 1);
+    if (rows && block_axes_[i] == row_axis) {
+      side = b.make(Op::max, {b.make(Op::min, {rows, side}), b.index(0)});
+    }
+    const Value room = b.make(Op::sub, {extents[i], side});
     all = b.both(all, b.make(Op::le, {b.index(0), start[i]}));
     all = b.both(all, b.make(Op::le, {start[i], room}));
   }

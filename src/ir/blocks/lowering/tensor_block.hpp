@@ -12,8 +12,8 @@ class TensorBlock {
   TensorBlock(const BlockAccess& access, std::optional<Density> density,
               const std::function<Value(Value)>& lowered);
 
-  /// Whether the whole block lies inside the tensor.
-  Value lies_inside(Builder& b) const;
+  /// Whether the whole block lies inside the tensor, or if `rows` is set, so many of its rows.
+  Value lies_inside(Builder& b, Value rows = {}) const;
   /// Leaves the tests of the tensor's edges out.
   void assume_inside() { is_inside_ = true; }
 

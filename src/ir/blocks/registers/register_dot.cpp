@@ -111,7 +111,7 @@ void RegisterLowering::lower_dot(const Inst& dot, Storage& result) {
           ? std::max<Index>(tiling->tile.k, matrix_granule(target_, tiling->tile.input))
           : 1;
   Index chunk = depth;
-  while (chunk > least && !left_stays && (!fits(chunk) || chunk > longest_chunk)) {
+  while (chunk > least && !left_stays && (!fits(chunk) || chunk > (has_short_chunks_ ? 2 * line_of_k : longest_chunk))) {
     chunk = Index(std::bit_ceil(u64(chunk)) / 2);
   }
 
@@ -138,7 +138,7 @@ void RegisterLowering::lower_dot(const Inst& dot, Storage& result) {
     };
     assign(result, reading(sum), [&](const Sites& sites) {
       return add_products(result.read(b_, sites), sites, reader(*staged[0]), reader(*staged[1]),
-                          span.count, line_of_k);
+                          span.count, {.together = line_of_k});
     });
   });
 }

@@ -38,11 +38,22 @@ void VectorLowering::in_versions(const Work& work, const std::function<void(bool
     fill(true);
     return;
   }
+  // Only where a load's elements stay in their places are its rows those of the work.
+  std::set<Value> moved;
+  for (const Value source : work.rows ? work.sources : Values()) {
+    plan_.for_each_source(source, [&](Value block, bool has_moved) {
+      if (has_moved || sides(source)[row_axis] != work.sides[row_axis]) {
+        moved.insert(block);
+      }
+    });
+  }
   Value are_inside = b_.boolean(true);
   for (const Inst* access : accesses) {
-    are_inside = b_.both(are_inside, tensor_of(*access).lies_inside(b_));
+    const bool has_moved = access->op == Op::load_block && moved.contains(access->result());
+    are_inside = b_.both(are_inside, tensor_of(*access).lies_inside(b_, has_moved ? Value() : work.rows));
   }
   Inst& branch = b_.add_if(are_inside);
+  branch.attribute = Fallback::common;
   inside_.insert(accesses.begin(), accesses.end());
   for (Region& arm : branch.regions) {
     inside(arm, [&] {
@@ -53,15 +64,43 @@ void VectorLowering::in_versions(const Work& work, const std::function<void(bool
   }
 }
 
-void VectorLowering::over_axes(const Point& shape, const Sites& sites, const Body& body,
+void VectorLowering::over_axes(const Point& shape, const Sites& sites, const Body& body, Value rows,
                                size_t axis) {
   if (axis == axis_count) {
     body(sites);
     return;
   }
-  in_chunks(0, shape.at(axis), 1, [&](const Span& one) {
-    over_axes(shape, sites.moved(b_, axis, one.first), body, axis + 1);
+  const auto rest = [&](const Offset& position) {
+    over_axes(shape, sites.moved(b_, axis, position), body, rows, axis + 1);
+  };
+  if (!rows || axis != row_axis || shape[row_axis] == 1) {
+    in_chunks(0, shape.at(axis), 1, [&](const Span& one) { rest(one.first); });
+    return;
+  }
+  Inst& loop =
+      b_.add_for(b_.index(0), b_.make(Op::min, {rows, b_.index(shape[row_axis])}), b_.index(1));
+  inside(loop.body(), [&] {
+    rest({loop.index(), shape[row_axis] - 1, 1});
+    b_.finish(Op::continue_, {}, loop.label());
   });
+}
+
+Value VectorLowering::rows_to_compute(Value result, Storage& home, bool is_written) {
+  const auto limit = plan_.row_limit(result);
+  if (!limit) {
+    return {};
+  }
+  // Where this overflows, no row lies inside the tensor.
+  const Value rows = limit->start ? b_.make(Op::sub, {lowered(limit->end), lowered(limit->start)})
+                                  : lowered(limit->end);
+  if (!is_written) {
+    when(b_.make(Op::lt, {rows, b_.index(sides(result)[row_axis])}), [&] {
+      assign(home, {sides(result)}, [&](const Sites& sites) {
+        return Values(sites.points.size(), b_.zero(type_of(result)));
+      });
+    });
+  }
+  return rows;
 }
 
 Sites VectorLowering::vectors(const Sites& sites, size_t axis, const Span& span) {
@@ -98,7 +137,8 @@ std::set<Index> VectorLowering::cuts(const Work& work, size_t axis, Index multip
   return all;
 }
 
-void VectorLowering::for_each(const Work& work, const Body& body) {
+void VectorLowering::for_each(const Work& given, const Body& body) {
+  Work work = given;
   const auto is_long = [&](const std::optional<Density>& density) {
     return density && work.sides.at(density->axis) > 1;
   };
@@ -116,6 +156,7 @@ void VectorLowering::for_each(const Work& work, const Body& body) {
   }
   Point outer = work.sides;
   outer.at(along) = outer.at(across) = 1;
+  work.rows = outer[row_axis] > 1 ? work.rows : Value();
   const std::set<Index> ends = cuts(work, along, lanes_);
   in_versions(work, [&](bool is_common) {
     const auto run = [&](const Sites& row) {
@@ -130,16 +171,19 @@ void VectorLowering::for_each(const Work& work, const Body& body) {
         });
       }
     };
-    over_axes(outer, Sites::origin(b_), [&](const Sites& sites) {
-      if (across == along) {
-        run(sites);
-        return;
-      }
-      in_chunks(0, work.sides.at(across), is_common || is_interleaved ? lanes_ : 1,
-                [&](const Span& span) {
-                  run(sites.moved(b_, across, span.first).repeated(across, span.count));
-                });
-    });
+    over_axes(
+        outer, Sites::origin(b_),
+        [&](const Sites& sites) {
+          if (across == along) {
+            run(sites);
+            return;
+          }
+          in_chunks(0, work.sides.at(across), is_common || is_interleaved ? lanes_ : 1,
+                    [&](const Span& span) {
+                      run(sites.moved(b_, across, span.first).repeated(across, span.count));
+                    });
+        },
+        work.rows);
   });
 }
 
@@ -168,7 +212,7 @@ std::vector<const Inst*> VectorLowering::loads_to_prefetch(const Inst& map) cons
 void VectorLowering::prefetch_next(const Sites& sites, size_t along) {
   for (const Inst* load : prefetched_) {
     const TensorBlock next = load->parent() != nullptr
-                                 ? next_trip_of(*load)
+                                 ? ahead_of(*load)
                                  : TensorBlock({source_, *load}, plan_.density(*load),
                                                [&](Value number) { return in_next_cube(number); });
     const Index line = target_.cache_line_bytes / Index(size_of({type_of(load->result())}));
@@ -180,16 +224,42 @@ void VectorLowering::prefetch_next(const Sites& sites, size_t along) {
   }
 }
 
-TensorBlock VectorLowering::next_trip_of(const Inst& load) {
+TensorBlock VectorLowering::ahead_of(const Inst& load) {
+  // Loads that are so many bytes ahead hide the memory's latency.
+  const Index distance = getenv("DIST") ? atoi(getenv("DIST")) : 8192; // TEMP
+  const Index most_trips = getenv("DIST") ? 32 : 8; // TEMP
   const Inst& loop = *load.parent();
+  const Index bytes = count_of(sides(load.result())) * Index(size_of({type_of(load.result())}));
   const Value index = lowered(loop.index());
-  return tensor_on_trip(load,
-                        b_.make(Op::add, {index, b_.cast(loop.step(), b_.type(index).scalar)}));
+  const Scalar type = b_.type(index).scalar;
+  const Value trips = b_.integer(type, std::clamp<Index>(distance / bytes, 1, most_trips));
+  TensorBlock block = tensor_on_trip(
+      load, b_.make(Op::add, {index, b_.make(Op::mul, {trips, b_.cast(loop.step(), type)})}));
+  // Beyond the tensor's end, it guesses that the next cube starts over.
+  const BlockAccess access(source_, load);
+  const auto moves = [&](Value start) { return source_.is_defined_in(start, loop); };
+  if (std::ranges::count_if(access.start, moves) == 1) {
+    const size_t axis = std::ranges::find_if(access.start, moves) - access.start.begin();
+    const Value beyond = b_.make(Op::sub, {block.start[axis], block.extents[axis]});
+    const Value wraps = b_.make(Op::le, {b_.index(0), beyond});
+    for (size_t i = 0; i < block.start.size(); ++i) {
+      block.start[i] =
+          b_.select(wraps, i == axis ? beyond : in_next_cube(access.start[i]), block.start[i]);
+    }
+  }
+  return block;
 }
 
 void VectorLowering::lower_stored(const Inst& inst) {
+  const Value block = inst.result();
+  const Home home = home_for(block);
+  Work work = computing(inst);
+  if (plan_.dense_axis(block) == column_axis && !is_short(work.sides, column_axis) &&
+      (inst.op == Op::load_block || is_total(inst))) {
+    work.rows = rows_to_compute(block, *home, bool(plan_.takes_place_of(block)));
+  }
   prefetched_ = inst.op == Op::map ? loads_to_prefetch(inst) : std::vector<const Inst*>();
-  Lowering::lower_stored(inst);
+  assign(*home, work, [&](const Sites& sites) { return compute(inst, sites); });
   prefetched_.clear();
 }
 

@@ -14,6 +14,7 @@ class VectorLowering : public Lowering {
 
  private:
   struct Product;
+  struct Prefetch;
 
   // vector_lowering.cpp
   Geometry geometry_for(Scalar type, const Point& sides, size_t dense_axis) const override;
@@ -23,8 +24,13 @@ class VectorLowering : public Lowering {
   void lower_store(const Inst& store) override;
   /// Builds `fill` twice if the work touches tensors: once for blocks that lie inside them.
   void in_versions(const Work& work, const std::function<void(bool is_common)>& fill);
-  /// Loops over each axis, a position at a time.
-  void over_axes(const Point& sides, const Sites& sites, const Body& body, size_t axis = 0);
+  /// Loops over each axis, a position at a time. If `rows` is set, it leaves out those from there
+  /// on.
+  void over_axes(const Point& sides, const Sites& sites, const Body& body, Value rows = {},
+                 size_t axis = 0);
+  /// How many rows of a result must be computed, or null for all. Later steps may still read the
+  /// others, so unless its place holds an earlier block, this adds a step that zeroes that.
+  Value rows_to_compute(Value result, Storage& home, bool is_written);
   /// The vectors that cover a span of an axis.
   Sites vectors(const Sites& sites, size_t axis, const Span& span);
   Index unrolled_vectors(const Work& work) const;
@@ -35,7 +41,8 @@ class VectorLowering : public Lowering {
   /// The loads whose next blocks are prefetched while a stored `map` is computed.
   std::vector<const Inst*> loads_to_prefetch(const Inst& map) const;
   void prefetch_next(const Sites& sites, size_t along);
-  TensorBlock next_trip_of(const Inst& load);
+  /// What a load in a loop takes a few trips from now, which may be in the next cube.
+  TensorBlock ahead_of(const Inst& load);
 
   // vector_reductions.cpp
   void lower_reduce(const Reduction& whole) override;
@@ -47,13 +54,16 @@ class VectorLowering : public Lowering {
 
   // vector_dot.cpp
   void lower_dot(const Inst& dot, Storage& result) override;
-  /// False for a row of the product that is only ever stored beyond the end of a tensor.
-  Value matters(const Inst& dot, Value row);
+  /// Whether a read of the block goes through a reshape.
+  bool is_reshaped(Value block) const;
   void multiply_chunk(const Product& product, const Sites& batch, const Span& depth);
   Reader pack_left(const Product& product, const Sites& batch, const Span& depth);
   std::shared_ptr<Memory> pack_right(const Product& product, const Sites& batch, const Span& depth);
-  /// Prefetches one of `count` equal shares of what the next trip's factors will load.
-  void prefetch_share(const Inst& dot, Value share, Index count);
+  /// For the loads behind both factors. So many tiles are computed, and at most `most_tiles`.
+  std::vector<Prefetch> plan_prefetches(const Product& product, Index most_tiles, Value tiles);
+  void prefetch_line(const Prefetch& what, Value number);
+  void prefetch_for_tile(const std::vector<Prefetch>& all, Value tile);
+  void prefetch_for_trip(const std::vector<Prefetch>& all, Value tile, Value trip, Index trips);
 
   Index lanes_;
   /// What the current step prefetches, at the sites that it visits.

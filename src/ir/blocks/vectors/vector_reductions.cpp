@@ -32,6 +32,9 @@ void VectorLowering::lower_reduce(const Reduction& whole) {
   for (const Value result : whole.inst.results) {
     homes.push_back(home_for(result));
   }
+  const Value needed = axis == column_axis && homes.size() == 1 && is_total(whole.inst)
+                           ? rows_to_compute(whole.inst.result(), *homes[0], false)
+                           : Value();
   Point rows = whole.work.sides;
   rows.at(axis) = 1;
   const auto reduce_row = [&](const Sites& row) {
@@ -54,7 +57,7 @@ void VectorLowering::lower_reduce(const Reduction& whole) {
     }
   };
   step([&] {
-    in_versions(whole.work, [&](bool) { over_axes(rows, Sites::origin(b_), reduce_row); });
+    in_versions(whole.work, [&](bool) { over_axes(rows, Sites::origin(b_), reduce_row, needed); });
   });
 }
 

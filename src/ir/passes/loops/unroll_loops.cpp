@@ -64,7 +64,8 @@ class Unroller {
 
   void visit(Region& region) {
     for (auto inst = region.insts.begin(); inst != region.insts.end();) {
-      for (Region& nested : inst->regions) {
+      // A fallback seldom runs, so it stays short.
+      for (Region& nested : std::span(inst->regions).first(inst->fallback() != Fallback::none ? 1 : inst->regions.size())) {
         visit(nested);
       }
       Builder builder(kernel_, region, inst);

@@ -4,8 +4,8 @@
 
 #include "kernels/checks.hpp"
 #include "kernels/messages.hpp"
+#include "kernels/tile/epilogue/activations.hpp"
 #include "kernels/tile/epilogue/destination_state.hpp"
-#include "kernels/tile/epilogue/gelu.hpp"
 #include "kernels/tile/memory/memory.hpp"
 
 namespace kiln::kernels {
@@ -22,6 +22,8 @@ Val<TileLine> activate(Activation activation, const Val<TileLine>& x) {
       return gelu(x);
     case Activation::gelu_tanh:
       return gelu_tanh(x);
+    case Activation::silu:
+      return silu(x);
   }
   fail(format("there is no activation {}", int(activation)));
 }
@@ -36,6 +38,7 @@ class ActivatedMemory final : public TileMemory {
         bias_(std::move(bias)),
         activation_(activation) {}
 
+  bool takes_single_numbers() const override { return true; }
   void write(const Val<Index>& row, const Val<Index>& column,
              const Val<TileLine>& line) const override {
     const LineShape shape = {line_width<TileLine>(), preferred().column_major};
@@ -68,7 +71,7 @@ class ActivatedDestination final : public DestinationState {
   std::optional<Refusal> validate(const OutputPlan& plan, const Target& target) const override {
     const bool has_float_bias = bias_ && !is_whole_number(bias_->facts().type);
     if (is_whole_number(plan.line.scalar) && (activation_ > Activation::relu || has_float_bias)) {
-      return refusal("sums of {} take no GELU, and no bias of floats",
+      return refusal("sums of {} take no GELU or SiLU, and no bias of floats",
                      name_of_type(plan.line.scalar));
     }
     return output_.state().validate(plan, target);

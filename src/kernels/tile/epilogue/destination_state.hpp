@@ -2,6 +2,7 @@
 
 // The host side of a destination. A Sink is its device side.
 
+#include "kernels/composed.hpp"
 #include "kiln/kernels/plan.hpp"
 
 namespace kiln::kernels {
@@ -26,9 +27,6 @@ struct Footprint {
   std::vector<AnyTensor> others;
 };
 
-/// The buffers and tensors among some arguments: all of them, or those that may be written.
-std::vector<AnyTensor> tensors_among(const detail::BoundArguments& arguments, bool only_written);
-
 /// Throws UsageError if the destination writes one of a routine's inputs, or one place twice.
 void check_overlap(std::string_view routine, const detail::Queue& queue,
                    const std::vector<AnyTensor>& inputs, const Footprint& footprint);
@@ -45,6 +43,8 @@ class DestinationState {
   virtual Footprint footprint() const = 0;
   /// Whether it adds split-K slices itself.
   virtual bool adds_slices() const { return false; }
+  /// Whether a group cannot store to it by itself.
+  virtual bool needs_whole_cube() const { return false; }
   /// Whether `retargeted` can make the same destination on copies of its footprint, as a tuning
   /// trial needs.
   virtual bool can_retarget() const { return false; }

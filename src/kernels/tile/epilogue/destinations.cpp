@@ -140,19 +140,6 @@ class CustomDestination final : public DestinationState {
 
 }  // namespace
 
-std::vector<AnyTensor> tensors_among(const detail::BoundArguments& arguments, bool only_written) {
-  std::vector<AnyTensor> all;
-  for (size_t i = 0; i < arguments.values.size(); ++i) {
-    const detail::Argument& value = arguments.values[i];
-    if (value.buffer != nullptr &&
-        (!only_written || arguments.params[i].access != detail::Access::in)) {
-      all.push_back(value.tensor != nullptr ? *value.tensor
-                                            : AnyTensor(*value.buffer, {value.buffer->size()}));
-    }
-  }
-  return all;
-}
-
 void check_overlap(std::string_view routine, const detail::Queue& queue,
                    const std::vector<AnyTensor>& inputs, const Footprint& footprint) {
   const auto keep_apart = [&](const AnyTensor& used, std::string_view role,

@@ -197,6 +197,7 @@ class SplitKDestination final : public DestinationState {
     return all;
   }
   bool adds_slices() const override { return true; }
+  bool needs_whole_cube() const override { return output_->needs_whole_cube(); }
 
  private:
   Buffer<u32> counters_for(const OutputPlan& plan, const Stream& stream) const {

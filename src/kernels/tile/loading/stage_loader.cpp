@@ -271,6 +271,9 @@ struct StageLoader::State {
 std::optional<Refusal> StageLoader::validate(const Operand& operand, const StageConfig& config,
                                              Index units, const Target& target) {
   const OperandFacts facts = usable_facts(operand.facts(), target);
+  if (facts.is_decoded) {
+    return refusal("a stage loader takes no decoded operand");
+  }
   if (auto problem = validate_sides(facts, config)) {
     return problem;
   }

@@ -199,6 +199,9 @@ std::vector<Val<Index>> GlobalMemory::indices(const Val<Index>& row,
 
 Tile Tile::in_tensor(detail::Handle tensor, detail::Access access, const OperandFacts& facts,
                      const Window& window) {
+  if (facts.is_decoded) {
+    fail("a decoded operand has no tile in memory. Use `dequantize` first");
+  }
   const OperandFacts usable = usable_facts(facts, current_target());
   return {std::make_shared<GlobalMemory>(tensor, access, usable, window, GlobalUse::plain),
           window.rows.first, window.columns.first, window.rows.size, window.columns.size};

@@ -42,6 +42,9 @@ class TileMemory {
   /// whether it did.
   virtual bool custom_copy(const Tile& /*to*/, const Tile& /*from*/) const { return false; }
 
+  /// Whether a write of each number does all that a `copy` to it would.
+  virtual bool takes_single_numbers() const { return false; }
+
   virtual Val<bool> sticks_out(const Tile& /*tile*/) const { return false; }
   /// The memory without its masks, and transposed. Each is null where it has no such form of its
   /// own.
@@ -120,6 +123,8 @@ class GlobalMemory final : public TileMemory {
   void write(const Val<Index>& row, const Val<Index>& column,
              const Val<TileLine>& line) const override;
   bool custom_copy(const Tile& to, const Tile& from) const override;
+
+  bool takes_single_numbers() const override { return !is_mapped(); }
 
   bool is_masked() const { return masks_runs_ || masks_length_; }
   Val<bool> sticks_out(const Tile& tile) const override;

@@ -2,13 +2,17 @@
 
 #include <algorithm>
 
+#include "kernels/composed.hpp"
 #include "kernels/messages.hpp"
 #include "kernels/numbers.hpp"
+#include "kiln/kernels/decoded.hpp"
 
 namespace kiln::kernels {
 namespace {
 
 using Where = std::source_location;
+
+constexpr Index largest_granule = 256;
 
 std::vector<Index> matrix_shape(const AnyTensor& tensor, const Where& where) {
   const ElementType element = tensor.storage().element_type();
@@ -48,12 +52,32 @@ void derive_facts(const AnyTensor& runs, OperandFacts& facts) {
   facts.line_width = int(std::gcd(piece, runs.shape().back()));
 }
 
+AnyTensor first_tensor_of(const detail::Decoder& decoder, const Where& where) {
+  const auto [rows, columns, granule] = decoder.shape;
+  if (rows < 0 || columns < 0 || !is_power_of_two(granule) || granule > largest_granule) {
+    fail(format("a decoded operand needs sides of 0 or more, and a granule that is a power of two "
+                "up to {}, not {}",
+                largest_granule, listed(std::array{rows, columns, granule})),
+         where);
+  }
+  if (decoder.type < Scalar::f32 || bytes_of(decoder.type) == 1) {
+    fail(format("a decoder gives f16, bf16, f32 or f64, not {}", name_of_type(decoder.type)),
+         where);
+  }
+  require_plain_inputs("a decoder", decoder.arguments, where);
+  const std::vector<AnyTensor> tensors = tensors_among(decoder.arguments, false);
+  if (tensors.empty()) {
+    fail("a decoder needs a buffer or a tensor among its arguments", where);
+  }
+  return tensors[0];
+}
+
 }  // namespace
 
 std::string OperandFacts::key() const {
-  return format("<{} {} {} {} {} {} {} {} {}>", int(type), column_major, is_contiguous, piece,
+  return format("<{} {} {} {} {} {} {} {} {} {}>", int(type), column_major, is_contiguous, piece,
                 line_width, packing.bits, packing.block_rows, packing.block_columns,
-                int(scale_type));
+                int(scale_type), is_decoded);
 }
 
 Operand::Operand(const AnyTensor& matrix, Where where)
@@ -101,7 +125,31 @@ Operand::Operand(const AnyTensor& words, const Packing& packing, const AnyTensor
   scales_ = is_single ? AnyTensor(scales.storage(), {1}).broadcast(blocks) : scales;
 }
 
+Operand::Operand(std::shared_ptr<const detail::Decoder> decoder, Where where)
+    : shape_{decoder->shape.rows, decoder->shape.columns},
+      facts_{.type = decoder->type, .is_contiguous = true, .is_decoded = true},
+      argument_(first_tensor_of(*decoder, where)),
+      decoder_(std::move(decoder)) {}
+
+Operand Operand::transposed() const {
+  Operand result = *this;
+  Packing& packing = result.facts_.packing;
+  std::swap(result.shape_[shape_.size() - 2], result.shape_.back());
+  result.facts_.column_major = !facts_.column_major;
+  if (scales_) {
+    packing = {packing.bits, !packing.column_major, packing.block_columns, packing.block_rows};
+    result.scales_ = in_runs(*scales_, true);
+  }
+  return result;
+}
+
 Operand Operand::broadcast(std::span<const Index> batch, Where where) const {
+  if (decoder_) {
+    Operand result = *this;
+    result.shape_.assign(batch.begin(), batch.end());
+    result.shape_.insert(result.shape_.end(), shape_.end() - 2, shape_.end());
+    return result;
+  }
   const auto repeated = [&](const AnyTensor& matrices) {
     std::vector<Index> shape(batch.begin(), batch.end());
     shape.insert(shape.end(), matrices.shape().end() - 2, matrices.shape().end());
@@ -112,7 +160,7 @@ Operand Operand::broadcast(std::span<const Index> batch, Where where) const {
 }
 
 AnyTensor Operand::tensor() const {
-  return in_runs(argument_, facts_.column_major);
+  return in_runs(argument_, facts_.column_major && !decoder_);
 }
 
 }  // namespace kiln::kernels

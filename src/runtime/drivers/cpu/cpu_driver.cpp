@@ -116,12 +116,13 @@ void CpuDriver::dispatch(const command::Dispatch& dispatch, std::byte* workspace
 }
 
 std::vector<FoundDevice> find_cpu_devices() {
-  const Target target = Target::named("cpu");
+  Target target = Target::named("cpu");
   if (!host_runs(target)) {
     throw DeviceError(format("this processor cannot run {}. Unset KILN_CPU_ISA", target.name));
   }
   const auto threads =
       unsigned(number_setting("KILN_CPU_THREADS", 1, 4096).value_or(usable_cores()));
+  target.multiprocessors = threads;
   return {{.name = "cpu",
            .description = format("{}, {} threads, planes of {}, on {}", target.name, threads,
                                  target.plane_dim, host_processor_name()),

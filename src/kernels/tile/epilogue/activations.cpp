@@ -1,4 +1,4 @@
-#include "kernels/tile/epilogue/gelu.hpp"
+#include "kernels/tile/epilogue/activations.hpp"
 
 #include <numbers>
 #include <span>
@@ -31,19 +31,27 @@ bool is_f64() {
   return element_type<TileNumber>().scalar == Scalar::f64;
 }
 
-/// GELU as `max(x, 0) - shortfall(|x|)`, where `shortfall(a)` is `a` times the probability of the
-/// tail beyond it. A CPU is slow where a result underflows, so the shortfall is not computed from
-/// `-end` down, where it rounds to 0, or from 9 up, where it vanishes beside x.
+/// An activation as `max(x, 0) - shortfall(|x|)`, where `shortfall(a)` is `a` times the probability
+/// of the tail beyond it. A CPU is slow where a result underflows, so the shortfall is not computed
+/// from
+/// `-end` down, where it rounds to 0, or from `top` up, where it vanishes beside x.
 template <class Shortfall>
-Numbers from_tail(const Numbers& x, f64 end, const Shortfall& shortfall) {
-  const Numbers lacking = shortfall(select((x > -end) & (x < 9), abs(x), 0));
+Numbers from_tail(const Numbers& x, f64 end, f64 top, const Shortfall& shortfall) {
+  const Numbers lacking = shortfall(select((x > -end) & (x < top), abs(x), 0));
   return select(x < 0, -lacking, x - lacking);
+}
+
+/// `a / (1 + exp(-2 * half))`. It applies the square root of the exponential twice, so that nothing
+/// underflows before the result does.
+Numbers logistic_shortfall(const Numbers& a, const Numbers& half) {
+  const Numbers root = exp(half);
+  return a * root / (1 + root * root) * root;
 }
 
 }  // namespace
 
 Numbers gelu(const Numbers& x) {
-  return from_tail(x, is_f64() ? 39 : 14.5, [](const Numbers& a) {
+  return from_tail(x, is_f64() ? 39 : 14.5, 9, [](const Numbers& a) {
     const Numbers inverse = 1 / (a + 4);
     const Numbers place = (a - 4) * inverse;
     const auto fit = is_f64() ? std::span<const f64>(f64_fit) : std::span<const f64>(f32_fit);
@@ -66,13 +74,15 @@ Val<Any<4>> gelu_of_number(const Val<Any<4>>& x) {
 }
 
 Numbers gelu_tanh(const Numbers& x) {
-  return from_tail(x, is_f64() ? 22 : 11, [](const Numbers& a) {
+  return from_tail(x, is_f64() ? 22 : 11, 9, [](const Numbers& a) {
     const f64 slope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    // The square root of the exponential, applied twice, so that nothing underflows before the
-    // result does.
-    const Numbers root = exp(a * (a * a * 0.044715 + 1) * (slope / -2));
-    return a * root / (1 + root * root) * root;
+    return logistic_shortfall(a, a * (a * a * 0.044715 + 1) * (slope / -2));
   });
+}
+
+Numbers silu(const Numbers& x) {
+  return from_tail(x, is_f64() ? 760 : 110, 40,
+                   [](const Numbers& a) { return logistic_shortfall(a, a * -0.5); });
 }
 
 }  // namespace kiln::kernels

@@ -1,0 +1,117 @@
+#pragma once
+
+// Operands that are decoded as they are loaded: by a function of yours, or from GGUF's formats.
+// `matmul`, `dequantize` and `gather_rows` take them.
+
+#include "kiln/blocks.hpp"
+#include "kiln/kernels/arguments.hpp"
+#include "kiln/kernels/operand.hpp"
+
+namespace kiln::kernels {
+
+/// The part of a matrix that a decoder is asked for. It may reach beyond the matrix, and what the
+/// decoder gives there is ignored.
+struct Piece {
+  /// Where it starts.
+  Val<Index> row;
+  Val<Index> column;
+  /// Its sides.
+  Index rows;
+  Index columns;
+  /// The flat index in the batch of the product.
+  Val<Index> batch;
+};
+
+/// Of the matrix that a decoder gives.
+struct DecodedShape {
+  Index rows = 0;
+  Index columns = 0;
+  /// A piece's `column` and `columns` are multiples of this, which is a power of two up to 256.
+  Index granule = 1;
+};
+
+}  // namespace kiln::kernels
+
+namespace kiln::detail {
+
+/// Gives the pieces of a matrix as blocks. Nothing in it is for users.
+struct Decoder {
+  template <class T>
+  Decoder(const kernels::DecodedShape& sides, Scalar values, std::string name,
+          BoundLambda<Block<T>, kernels::Piece> lambda)
+      : shape(sides),
+        type(values),
+        key(std::move(name)),
+        arguments(std::move(lambda.arguments)),
+        record([own = std::move(lambda.record)](const kernels::Piece& piece, std::size_t first) {
+          return own(piece, first).handle();
+        }),
+        identity(lambda.identity) {}
+
+  kernels::DecodedShape shape;
+  Scalar type;
+  /// Encodes all that a decoder of Kiln's own captures. It is empty for one of the caller's.
+  std::string key;
+  BoundArguments arguments;
+  std::function<Handle(const kernels::Piece&, std::size_t first)> record;
+  const void* identity;
+};
+
+template <class T>
+kernels::Operand decoded_by(const kernels::DecodedShape& shape,
+                            BoundLambda<Block<T>, kernels::Piece> lambda, Where where) {
+  return {std::make_shared<const Decoder>(shape, element_of<T>.scalar, "", std::move(lambda)),
+          where};
+}
+
+/// A shape with the line of the call that it is given to.
+struct ShapeAt {
+  ShapeAt(Index rows, Index columns, Index granule = 1, Where caller = Where::current())
+      : shape{rows, columns, granule}, where(caller) {}
+
+  kernels::DecodedShape shape;
+  Where where;
+};
+
+}  // namespace kiln::detail
+
+namespace kiln::kernels {
+
+/// A matrix of `{rows, columns, granule}` that exists only as the function that decodes it.
+///
+/// `decode` takes `const Piece&` and then parameters as a kernel does, one for each of the
+/// `arguments`, which it only reads. It returns a Block of f16, bf16, f32 or f64 with the piece's
+/// sides.
+template <class Decode, class... Arguments>
+Operand decoded_operand(const detail::ShapeAt& shape, Decode decode,
+                        const Arguments&... arguments) {
+  return detail::decoded_by(
+      shape.shape, detail::BoundLambda(std::move(decode), &Decode::operator(), arguments...),
+      shape.where);
+}
+
+/// The quantised formats of GGUF files that Kiln reads.
+enum class GgufFormat : u8 { q4_0, q5_0, q8_0, q4_k, q6_k, mxfp4 };
+
+/// A row of such a matrix is made of blocks, each with so many values in so many bytes.
+struct GgufBlock {
+  Index values;
+  Index bytes;
+};
+
+GgufBlock block_of(GgufFormat format);
+
+/// A matrix as a GGUF file has it. `bytes` holds u8, in the shape (rows, bytes of a row), and its
+/// rows are contiguous. The values are decoded in f32, and then rounded to `type`, if that is f16
+/// or bf16.
+Operand gguf_operand(const AnyTensor& bytes, GgufFormat format, Scalar type = Scalar::f32,
+                     detail::Where where = detail::Where::current());
+
+/// Takes the rows of a matrix that `indices` names, decoded and cast to the output's float type.
+/// The output has the shape of `indices`, and then the columns.
+///
+/// A negative index counts from the end. One that is out of range gives zeros, and is a fault.
+void gather_rows(const detail::Queue& queue, const Operand& table, const AnyTensor& indices,
+                 const AnyTensor& output);
+
+}  // namespace kiln::kernels
