@@ -7,15 +7,20 @@ add_library(example_axpy MODULE dlpack/axpy.cpp)
 target_link_libraries(example_axpy PRIVATE kiln::kiln)
 set_target_properties(example_axpy PROPERTIES PREFIX "")
 
-# The next two are left out where what they need is missing, and their tests then say so.
+# The rest are left out where what they need is missing, and their tests then say so.
 find_library(KILN_PCRE2 pcre2-8)
 find_path(KILN_PCRE2_INCLUDE_DIR pcre2.h)
 if(KILN_PCRE2 AND KILN_PCRE2_INCLUDE_DIR)
-  add_executable(example_gpt2 gpt2/files.cpp gpt2/main.cpp gpt2/model.cpp gpt2/tokenizer.cpp)
-  target_include_directories(example_gpt2 SYSTEM PRIVATE ${KILN_PCRE2_INCLUDE_DIR})
-  target_link_libraries(example_gpt2 PRIVATE kiln::kiln nlohmann_json::nlohmann_json ${KILN_PCRE2})
-  # Its time is spent in kernels, so its own code is built for a short compile.
-  target_compile_options(example_gpt2 PRIVATE -O1)
+  add_library(example_common STATIC common/batch.cpp common/byte_pairs.cpp common/files.cpp
+              common/generate.cpp common/options.cpp common/tokenizer.cpp)
+  target_include_directories(example_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_include_directories(example_common SYSTEM PRIVATE ${KILN_PCRE2_INCLUDE_DIR})
+  target_link_libraries(example_common PUBLIC kiln::kiln PRIVATE ${KILN_PCRE2})
+  # The models' time is spent in kernels, so their own code is built for a short compile.
+  target_compile_options(example_common PUBLIC -O1)
+
+  add_executable(example_gpt2 gpt2/files.cpp gpt2/main.cpp gpt2/model.cpp)
+  target_link_libraries(example_gpt2 PRIVATE example_common nlohmann_json::nlohmann_json)
   add_dependencies(benchmarks example_gpt2)
 endif()
 

@@ -1,12 +1,17 @@
 #include "files.hpp"
 
+#include <algorithm>
 #include <cstring>
-#include <fstream>
 #include <nlohmann/json.hpp>
+
+#include "common/byte_pairs.hpp"
+#include "common/files.hpp"
 
 namespace gpt2 {
 namespace {
 
+using common::fail;
+using common::open;
 using nlohmann::json;
 using Path = std::filesystem::path;
 
@@ -14,15 +19,6 @@ using Path = std::filesystem::path;
 constexpr std::uint64_t longest_table = 100'000'000;
 /// Of any size in config.json, so that no product of them overflows.
 constexpr std::int64_t largest_size = 1 << 24;
-
-std::ifstream open(const Path& file) {
-  std::ifstream in(file, std::ios::binary);
-  if (!in)
-    fail(file, std::string("it cannot be opened: ") + std::strerror(errno));
-  if (!std::filesystem::is_regular_file(file))
-    fail(file, "it is not a file");
-  return in;
-}
 
 /// Calls `use` with the JSON object of a stream or a string, and names the file in any error.
 template <class Source, class Use>
@@ -43,11 +39,39 @@ auto with_object(const Path& file, Source&& source, const Use& use) {
   }
 }
 
-}  // namespace
-
-void fail(const Path& file, const std::string& problem) {
-  throw std::runtime_error(file.string() + ": " + problem + ".");
+/// In the order of their numbers.
+std::vector<std::string> read_vocabulary(const Path& file) {
+  return with_object(file, open(file), [&](const json& numbers) {
+    std::vector<std::string> tokens(numbers.size());
+    std::vector<bool> taken(numbers.size());
+    for (const auto& [token, number] : numbers.items()) {
+      if (!number.is_number_unsigned() || number >= taken.size() || taken[number])
+        fail(file, "the tokens are not numbered from 0 on: '" + token + "' has " + number.dump());
+      taken[number] = true;
+      tokens[number] = token;
+    }
+    return tokens;
+  });
 }
+
+std::vector<std::string> read_merges(const Path& file) {
+  std::ifstream in = open(file);
+  std::vector<std::string> merges;
+  int number = 0;
+  for (std::string line; std::getline(in, line);) {
+    if (line.ends_with('\r'))
+      line.pop_back();
+    if (++number == 1 && line.starts_with("#version"))
+      continue;
+    if (std::ranges::count(line, ' ') == 1)
+      merges.push_back(line);
+    else if (!line.empty())
+      fail(file, "line " + std::to_string(number) + " is not two tokens");
+  }
+  return merges;
+}
+
+}  // namespace
 
 Config read_config(const Path& file) {
   return with_object(file, open(file), [&](const json& config) {
@@ -79,36 +103,19 @@ Config read_config(const Path& file) {
   });
 }
 
-std::unordered_map<std::string, int> read_vocabulary(const Path& file) {
-  return with_object(file, open(file), [&](const json& tokens) {
-    std::unordered_map<std::string, int> numbers;
-    std::vector<bool> taken(tokens.size());
-    for (const auto& [token, number] : tokens.items()) {
-      if (!number.is_number_unsigned() || number >= taken.size() || taken[number])
-        fail(file, "the tokens are not numbered from 0 on: '" + token + "' has " + number.dump());
-      taken[number] = true;
-      numbers[token] = number;
-    }
-    return numbers;
-  });
-}
-
-std::vector<std::pair<std::string, std::string>> read_merges(const Path& file) {
-  std::ifstream in = open(file);
-  std::vector<std::pair<std::string, std::string>> merges;
-  int number = 0;
-  for (std::string line; std::getline(in, line);) {
-    if (line.ends_with('\r'))
-      line.pop_back();
-    if (++number == 1 && line.starts_with("#version"))
-      continue;
-    const std::size_t space = line.find(' ');
-    if (space != std::string::npos && space == line.rfind(' '))
-      merges.emplace_back(line.substr(0, space), line.substr(space + 1));
-    else if (!line.empty())
-      fail(file, "line " + std::to_string(number) + " is not two tokens");
-  }
-  return merges;
+common::Tokenizer read_tokenizer(const Path& folder) {
+  common::BytePairs source{.tokens_file = folder / "vocab.json",
+                           .merges_file = folder / "merges.txt"};
+  source.tokens = read_vocabulary(source.tokens_file);
+  const int end = int(std::ranges::find(source.tokens, "<|endoftext|>") - source.tokens.begin());
+  if (end == std::ssize(source.tokens))
+    fail(source.tokens_file, "the vocabulary has no token '<|endoftext|>'");
+  source.special = {end};
+  source.merges = read_merges(source.merges_file);
+  common::Tokenizer tokenizer = common::byte_pair_tokenizer(source);
+  tokenizer.start = end;
+  tokenizer.ends = {end};
+  return tokenizer;
 }
 
 Safetensors::Safetensors(Path file) : file_(std::move(file)) {

@@ -7,8 +7,9 @@
 #include <filesystem>
 #include <map>
 #include <string>
-#include <unordered_map>
 #include <vector>
+
+#include "common/tokenizer.hpp"
 
 namespace gpt2 {
 
@@ -27,11 +28,8 @@ struct Config {
 
 Config read_config(const std::filesystem::path& file);
 
-/// vocab.json: the number of each token.
-std::unordered_map<std::string, int> read_vocabulary(const std::filesystem::path& file);
-
-/// merges.txt: pairs of tokens, the first to be joined first.
-std::vector<std::pair<std::string, std::string>> read_merges(const std::filesystem::path& file);
+/// vocab.json and merges.txt.
+common::Tokenizer read_tokenizer(const std::filesystem::path& folder);
 
 /// model.safetensors: the length of a JSON table, that table, and the tensors' bytes.
 class Safetensors {
@@ -53,7 +51,5 @@ class Safetensors {
   std::filesystem::path file_;
   std::map<std::string, Entry> entries_;
 };
-
-[[noreturn]] void fail(const std::filesystem::path& file, const std::string& problem);
 
 }  // namespace gpt2

@@ -1,21 +1,43 @@
 #include "model.hpp"
 
-#include <algorithm>
 #include <kiln/kernels.hpp>
-#include <numeric>
+
+#include "common/padding.hpp"
 
 namespace gpt2 {
 namespace {
 
 using namespace kiln;
+using common::Floats;
+using common::Integers;
+using common::position_of;
 using kernels::Activation;
 
-// A pass reads the same number of tokens for every text: its last ones. So a short prompt starts
-// with padding, whose positions are negative. Padding stays out of the cache, and sees no key.
-Val<Index> position_of(const TensorIn<i32>& lengths, Val<Index> text, Val<Index> token,
-                       Val<Index> tokens) {
-  return cast<Index>(lengths[{text}]) - tokens + token;
-}
+/// Those of a linear layer, or of a normalisation.
+struct Weights {
+  Floats weight;
+  Floats bias;
+};
+
+struct Layer {
+  Weights attention_norm;
+  /// To the queries, the keys and the values, side by side.
+  Weights attention_in;
+  Weights attention_out;
+  Weights feed_forward_norm;
+  Weights feed_forward_in;
+  Weights feed_forward_out;
+};
+
+struct Model {
+  Stream stream;
+  Config config;
+  /// (vocabulary, width).
+  Floats tokens;
+  Floats positions;
+  std::vector<Layer> layers;
+  Weights last_norm;
+};
 
 /// x is (texts, tokens, width).
 const auto embed =
@@ -39,29 +61,22 @@ const auto append =
       });
     });
 
-template <class T = f32>
-Tensor<T> empty(const Stream& stream, const std::vector<Index>& shape) {
-  return {stream.empty<T>(std::reduce(shape.begin(), shape.end(), Index{1}, std::multiplies())),
-          shape};
-}
-
 /// `count` heads of a dense (texts * tokens, columns), from `first` on, as attention takes them.
 Floats heads_of(const Floats& x, Index texts, Index head_size, Index first, Index count) {
-  const Index tokens = x.shape()[0] / texts, heads = x.shape()[1] / head_size;
-  const Floats split(x.storage().as<f32>(), {texts, tokens, heads, head_size});
+  const Floats split = x.reshape({texts, x.shape()[0] / texts, -1, head_size});
   return split.slice(2, first, count).permute({0, 2, 1, 3});
 }
 
 Floats linear(const Stream& stream, const Floats& x, const Weights& layer,
               Activation activation = Activation::none) {
-  const Floats y = empty(stream, {x.shape()[0], layer.weight.shape()[1]});
+  const Floats y = stream.empty<f32>({x.shape()[0], layer.weight.shape()[1]});
   kernels::matmul(stream, x, layer.weight,
                   kernels::Destination::activated(y, layer.bias, activation));
   return y;
 }
 
 Floats normalized(const Stream& stream, const Floats& x, const Weights& layer, f64 epsilon) {
-  const Floats y = empty(stream, {x.shape()[0], x.shape()[1]});
+  const Floats y = stream.empty<f32>(x.shape());
   kernels::layer_norm(stream, x, y, {layer.weight, layer.bias, epsilon});
   return y;
 }
@@ -70,9 +85,71 @@ void add_to(const Stream& stream, const Floats& x, const Floats& more) {
   kernels::map(stream, {x, more}, x, [](auto a, auto b) { return a + b; });
 }
 
+class Decoder {
+ public:
+  Decoder(const Model& model, Index texts, Index positions)
+      : model_(model), stream_(model.stream), texts_(texts) {
+    const Config& config = model.config;
+    const std::vector<Index> shape = {texts, config.heads, positions, config.width / config.heads};
+    for (Index i = 0; i < config.layers; ++i)
+      caches_.push_back({stream_.empty<f32>(shape), stream_.empty<f32>(shape)});
+  }
+
+  void operator()(const Integers& tokens, const Integers& lengths, const Floats& logits) const {
+    const Config& config = model_.config;
+    const Index count = tokens.shape()[1], width = config.width;
+    const Floats x = stream_.empty<f32>({texts_ * count, width});
+    embed.launch(stream_, Grid::covering({width, count, texts_}, 256), tokens, lengths,
+                 model_.tokens, model_.positions, x.reshape({texts_, count, width}));
+
+    for (Index i = 0; i < config.layers; ++i) {
+      const Layer& layer = model_.layers[i];
+      const Floats attended =
+          attend(linear(stream_, normalized(stream_, x, layer.attention_norm, config.epsilon),
+                        layer.attention_in),
+                 lengths, caches_[i]);
+      add_to(stream_, x, linear(stream_, attended, layer.attention_out));
+      const Floats inner =
+          linear(stream_, normalized(stream_, x, layer.feed_forward_norm, config.epsilon),
+                 layer.feed_forward_in, Activation::gelu_tanh);
+      add_to(stream_, x, linear(stream_, inner, layer.feed_forward_out));
+    }
+
+    const Floats last = x.slice(0, count - 1, texts_, count);
+    kernels::matmul(stream_, normalized(stream_, last, model_.last_norm, config.epsilon),
+                    model_.tokens.permute({1, 0}), logits);
+  }
+
+ private:
+  /// A layer's keys and values so far: (texts, heads, positions, head size).
+  struct Cache {
+    Floats keys;
+    Floats values;
+  };
+
+  Floats attend(const Floats& projected, const Integers& lengths, const Cache& cache) const {
+    const Index heads = model_.config.heads, width = model_.config.width;
+    const auto part = [&](const Floats& whole, Index number) {
+      return heads_of(whole, texts_, width / heads, number * heads, heads);
+    };
+    const Grid grid{{heads, projected.shape()[0] / texts_, texts_}, 64};
+    append.launch(stream_, grid, part(projected, 1), lengths, cache.keys);
+    append.launch(stream_, grid, part(projected, 2), lengths, cache.values);
+    const Floats result = stream_.empty<f32>({projected.shape()[0], width});
+    kernels::attention(stream_, part(projected, 0), cache.keys, cache.values, part(result, 0),
+                       {.causal = kernels::Causal::from_end, .key_lengths = lengths});
+    return result;
+  }
+
+  const Model& model_;
+  Stream stream_;
+  Index texts_;
+  std::vector<Cache> caches_;
+};
+
 }  // namespace
 
-Model Model::load(const Device& device, const Config& config, const Safetensors& file) {
+common::Model load_model(const Device& device, const Config& config, const Safetensors& file) {
   const auto tensor = [&](const std::string& name, const std::vector<Index>& shape) {
     return Floats(device.upload(file.read(name, shape)), shape);
   };
@@ -89,88 +166,14 @@ Model Model::load(const Device& device, const Config& config, const Safetensors&
          weights(layer + ".mlp.c_fc", {width, inner}),
          weights(layer + ".mlp.c_proj", {inner, width})});
   }
-  return {device,
-          config,
-          tensor("wte.weight", {config.vocabulary, width}),
-          tensor("wpe.weight", {config.positions, width}),
-          layers,
-          weights("ln_f", {width})};
-}
-
-Batch::Batch(const Model& model, const std::vector<std::vector<int>>& prompts, Index more)
-    : model_(model),
-      stream_(model.device.stream()),
-      texts_(std::ssize(prompts)),
-      lengths_(empty<i32>(stream_, {texts_})),
-      logits_(empty(stream_, {texts_, model.config.vocabulary})),
-      chosen_(empty<i32>(stream_, {texts_, 1})) {
-  std::vector<int> lengths(texts_);
-  std::ranges::transform(prompts, lengths.begin(), std::ranges::size);
-  lengths_.storage().as<i32>().write(lengths);
-  const Index longest = std::ranges::max(lengths);
-  std::vector<int> padded(texts_ * longest);
-  for (Index text = 0; text < texts_; ++text)
-    std::ranges::copy_backward(prompts[text], padded.begin() + (text + 1) * longest);
-
-  const Config& config = model.config;
-  const std::vector<Index> shape = {texts_, config.heads, longest + more,
-                                    config.width / config.heads};
-  for (Index i = 0; i < config.layers; ++i)
-    caches_.push_back({empty(stream_, shape), empty(stream_, shape)});
-  read(Integers(stream_.upload(padded), {texts_, longest}));
-}
-
-// All that changes from step to step is on the device, so one recording serves for every step.
-void Batch::advance() {
-  if (!step_) {
-    step_ = stream_.record([&] {
-      kernels::map(stream_, {lengths_}, lengths_, [](auto length) { return length + 1; });
-      read(chosen_);
-    });
-  }
-  stream_.replay(*step_);
-}
-
-/// Takes the last tokens of each text, (texts, tokens), through the model.
-void Batch::read(const Integers& tokens) {
-  const Config& config = model_.config;
-  const Index count = tokens.shape()[1], width = config.width;
-  const Buffer<f32> state = stream_.empty<f32>(texts_ * count * width);
-  embed.launch(stream_, Grid::covering({width, count, texts_}, 256), tokens, lengths_,
-               model_.tokens, model_.positions, Floats(state, {texts_, count, width}));
-
-  const Floats x(state, {texts_ * count, width});
-  for (Index i = 0; i < config.layers; ++i) {
-    const Layer& layer = model_.layers[i];
-    const Floats attended =
-        attend(linear(stream_, normalized(stream_, x, layer.attention_norm, config.epsilon),
-                      layer.attention_in),
-               caches_[i]);
-    add_to(stream_, x, linear(stream_, attended, layer.attention_out));
-    const Floats inner =
-        linear(stream_, normalized(stream_, x, layer.feed_forward_norm, config.epsilon),
-               layer.feed_forward_in, Activation::gelu_tanh);
-    add_to(stream_, x, linear(stream_, inner, layer.feed_forward_out));
-  }
-
-  const Floats last = x.slice(0, count - 1, texts_, count);
-  kernels::matmul(stream_, normalized(stream_, last, model_.last_norm, config.epsilon),
-                  model_.tokens.permute({1, 0}), logits_);
-  kernels::argmax(stream_, logits_, -1, chosen_);
-}
-
-Floats Batch::attend(const Floats& projected, const Cache& cache) {
-  const Index heads = model_.config.heads, width = model_.config.width;
-  const auto part = [&](const Floats& whole, Index number) {
-    return heads_of(whole, texts_, width / heads, number * heads, heads);
-  };
-  const Grid grid{{heads, projected.shape()[0] / texts_, texts_}, 64};
-  append.launch(stream_, grid, part(projected, 1), lengths_, cache.keys);
-  append.launch(stream_, grid, part(projected, 2), lengths_, cache.values);
-  const Floats result = empty(stream_, {projected.shape()[0], width});
-  kernels::attention(stream_, part(projected, 0), cache.keys, cache.values, part(result, 0),
-                     {.causal = kernels::Causal::from_end, .key_lengths = lengths_});
-  return result;
+  const Model model{device.stream(),
+                    config,
+                    tensor("wte.weight", {config.vocabulary, width}),
+                    tensor("wpe.weight", {config.positions, width}),
+                    layers,
+                    weights("ln_f", {width})};
+  return {device, config.vocabulary,
+          [model](Index texts, Index positions) { return Decoder(model, texts, positions); }};
 }
 
 }  // namespace gpt2

@@ -12,10 +12,10 @@ from pathlib import Path
 import torch
 import transformers
 
-from gpt2_support import END, WORDS, Example, relative_error
+from text_support import END, WORDS, Example, relative_error
 
 EXAMPLE = Example(sys.argv.pop(1), Path(sys.argv.pop(1)))
-TOKENIZER = transformers.AutoTokenizer.from_pretrained(EXAMPLE.folder)
+TOKENIZER = transformers.AutoTokenizer.from_pretrained(EXAMPLE.model)
 COUNT = 50
 PROMPTS = [
     "The history of the kiln begins",
@@ -32,7 +32,7 @@ PROMPTS = [
 
 class RealModelTest(unittest.TestCase):
     def test_logits_and_greedy_tokens(self) -> None:
-        model = transformers.GPT2LMHeadModel.from_pretrained(EXAMPLE.folder, dtype=torch.float32)
+        model = transformers.GPT2LMHeadModel.from_pretrained(EXAMPLE.model, dtype=torch.float32)
         texts, logits = EXAMPLE.generate(PROMPTS, COUNT)
         (alone,), (alone_logits,) = EXAMPLE.generate(PROMPTS[:1], COUNT)
         cases = zip([*PROMPTS, PROMPTS[0]], [*texts, alone], [*logits, alone_logits], strict=True)

@@ -1,35 +1,15 @@
 """A GPT-2 with small random weights: its files, and its logits by NumPy."""
 
 import json
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from gpt2_support import END, WORDS
+from text_support import END, WORDS, merges_that_join, spell
 
 Weights = dict[str, np.ndarray]
 
 LAYERS, HEADS, WIDTH, POSITIONS, EPSILON = 2, 2, 32, 96, 1e-3
-VISIBLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
-HIDDEN = [byte for byte in range(256) if byte not in VISIBLE]
-
-
-def spell(text: bytes) -> str:
-    return "".join(chr(b if b in VISIBLE else 256 + HIDDEN.index(b)) for b in text)
-
-
-def merges_that_join(texts: list[list[str]]) -> list[tuple[str, str]]:
-    """Until each text is one token."""
-    merges = []
-    while pair := next((pair for text in texts for pair in pairwise(text)), None):
-        merges.append(pair)
-        for text in texts:
-            for i in range(len(text)):
-                if tuple(text[i : i + 2]) == pair:
-                    text[i : i + 2] = ["".join(pair)]
-    return merges
-
 
 # Each word becomes one token, and would then join its neighbours. So any wrong cut shows.
 SPELLED = [[spell(word.encode()) for word in text] for text in WORDS]

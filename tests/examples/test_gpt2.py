@@ -11,11 +11,15 @@ from pathlib import Path
 import numpy as np
 
 import small_gpt2 as small
-from gpt2_support import END, WORDS, Example, relative_error
 from small_gpt2 import TOKENS
+from text_support import END, WORDS, Example, relative_error, share_compiled_kernels, spell
 
 PROGRAM = sys.argv.pop(1)
 WEIGHTS = small.random_weights()
+
+
+def setUpModule() -> None:
+    share_compiled_kernels()
 
 
 class WithFolder(unittest.TestCase):
@@ -39,6 +43,14 @@ class ModelTest(WithFolder):
         prompts = ["abcdefghijklmnopq"[i : 2 * i + 1] for i in range(8)]
         self.assertEqual(self.example.differ_in_a_batch(prompts, 3, range(0, 8, 7)), [])
 
+    def test_a_prompt_has_the_same_bits_in_chunks(self) -> None:
+        prompts, mode = (
+            ["abcdefghijklmnopq"[i : 2 * i + 1] for i in range(8)],
+            ["KILN_REPRODUCIBLE=1"],
+        )
+        whole, in_chunks = (self.example.generate(prompts, 3, mode, n)[1] for n in (8, 3))
+        self.assertEqual(in_chunks.tobytes(), whole.tobytes())
+
 
 class TextTest(WithFolder):
     def test_the_cache_serves_up_to_the_last_position(self) -> None:
@@ -57,7 +69,11 @@ class TextTest(WithFolder):
         expected = [[TOKENS.index(word) for word in text] for text in small.SPELLED]
         texts = ["".join(words) for words in WORDS]
         self.assertEqual(self.example.encode(texts), expected)
-        self.assertEqual(self.example.run("-n", "0", *texts).decode(), "\n".join([*texts, ""]))
+
+    def test_new_tokens_are_printed_as_their_bytes(self) -> None:
+        (tokens,), _ = self.example.generate(["caf\u00e9 "], 20)
+        printed = self.example.run("-n", "20", "caf\u00e9 ")
+        self.assertEqual(spell(printed[:-1]), "".join(TOKENS[token] for token in tokens))
 
     def test_merges_go_by_rank_and_then_from_the_left(self) -> None:
         found = self.example.encode(["PQR", "QQQ", f"P {END}{END}Q"])
@@ -103,7 +119,7 @@ class TextTest(WithFolder):
             ],
             "vocab.json": [
                 (b'{"a": 1}', "not numbered from 0 on: 'a' has 1"),
-                (vocabulary(TOKENS[1:]), "no token '\u0100'"),
+                (vocabulary(TOKENS[:-1]), "no token '<.endoftext.>'"),
                 (vocabulary([*TOKENS, "\u65e5"]), "spells no bytes"),
             ],
             "merges.txt": [(b"Q R\nabc\n", "line 2 is not two tokens"), (b"Z Z", "no token 'ZZ'")],
