@@ -21,7 +21,10 @@ if(KILN_PCRE2 AND KILN_PCRE2_INCLUDE_DIR)
 
   add_executable(example_gpt2 gpt2/files.cpp gpt2/main.cpp gpt2/model.cpp)
   target_link_libraries(example_gpt2 PRIVATE example_common nlohmann_json::nlohmann_json)
-  add_dependencies(benchmarks example_gpt2)
+  add_executable(example_llama llama/config.cpp llama/gguf.cpp llama/main.cpp llama/model.cpp
+                 llama/sentence_pieces.cpp llama/vocabulary.cpp llama/weights.cpp)
+  target_link_libraries(example_llama PRIVATE example_common)
+  add_dependencies(benchmarks example_gpt2 example_llama)
 endif()
 
 set(MPI_CXX_SKIP_MPICXX ON)

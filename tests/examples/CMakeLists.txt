@@ -28,5 +28,15 @@ example_test(gpt2.check-cpu ${gpt2} ModelTest.test_logits
 example_test(gpt2.emulated-sm_80 ${gpt2} ModelTest LAUNCHER env ${emulated})
 example_test(gpt2.vulkan ${gpt2} ModelTest.test_logits LAUNCHER ${KILN_ON_LAVAPIPE})
 
+example_test(llama.files example_llama "PCRE2" test_llama_files.py)
+set(llama example_llama "PCRE2" test_llama.py)
+example_test(llama.cpu ${llama} ModelTest)
+example_test(llama.cpu-tiny ${llama} TinyTest)
+example_test(llama.check ${llama} TinyTest LAUNCHER env KILN_DEVICE=check)
+example_test(llama.check-cpu ${llama} TinyTest
+             LAUNCHER env KILN_DEVICE=check KILN_CHECK_TARGET=cpu-avx2)
+example_test(llama.emulated-sm_80 ${llama} TinyTest LAUNCHER env ${emulated})
+example_test(llama.vulkan ${llama} TinyTest LAUNCHER ${KILN_ON_LAVAPIPE})
+
 find_program(MPIEXEC_EXECUTABLE mpiexec)
 example_test(mpi example_mpi MPI test_mpi.py ${MPIEXEC_EXECUTABLE})
