@@ -16,6 +16,7 @@ import cuda_suites
 import gpt2_suite
 import latency_suite
 import library_suite
+import llm_suite
 import report
 import sass_suite
 import scale_suite
@@ -32,6 +33,7 @@ TIMED_SUITES: Suites = {
     "blocks": blocks_suite.run,
     "latency": latency_suite.run,
     "gpt2": gpt2_suite.run,
+    "llm": llm_suite.run,
 }
 CUDA_SUITES: Suites = {
     "simt": cuda_suites.run_simt,

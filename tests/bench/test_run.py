@@ -20,6 +20,8 @@ import chart
 import cuda_suites
 import latency_suite
 import library_suite
+import llm_install
+import llm_suite
 import report
 import run
 import sass_suite
@@ -113,6 +115,35 @@ class DriverTest(unittest.TestCase):
         side = side_running("import os; print(os.environ['KILN_CACHE_DIR'])")
         with mock.patch.object(time, "monotonic", return_value=7.0):
             self.assertEqual(latency_suite.first_results_ms(side, {}, Path("7.25")), 250)
+
+    def test_a_model_is_timed_by_its_median_run_after_the_warm_up(self) -> None:
+        # Run i takes 0.128 i seconds for the prompt, and 0.064 i more for the decoded tokens.
+        side = side_running(
+            "import sys; runs = range(len(sys.argv) - 4)\n"
+            "lines = [f'{0.128 * i} {0.13 * i} {0.192 * i}\\n' for i in runs]\n"
+            "open(sys.argv[2].partition('=')[2], 'w').writelines(lines)\n"
+            "for _ in runs: print(*range(161), '')"
+        )
+        scratch = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        times = llm_suite.time_phases(side, Path("model"), list(range(161)), scratch)
+        self.assertAlmostEqual(times["prompt"], 6)
+        self.assertAlmostEqual(times["decode"], 12)
+        with self.assertRaisesRegex(BenchError, "other tokens than those that were checked"):
+            llm_suite.time_phases(side, Path("model"), [0] * 161, scratch)
+
+    def test_a_model_whose_logits_are_wrong_is_not_timed(self) -> None:
+        side = side_running("print(*range(161))")
+        sides = [dataclasses.replace(side, name=name) for name in ("Kiln", "llama.cpp")]
+        for errors, message in (
+            ("[0.01, 0.01]", "Kiln's .* 1.0e-02"),
+            ("[0, NaN]", "cpp's .* nan"),
+        ):
+            reference = side_running(f"print('{errors}')")
+            with (
+                mock.patch.object(llm_install, "script", return_value=reference),
+                self.assertRaisesRegex(BenchError, message),
+            ):
+                llm_suite.measure(sides, "F16", 1, Path("scratch"))
 
     def test_machine_code_is_counted_without_its_padding(self) -> None:
         log = "entry function 'f' for 'sm_80'\n 8 bytes spill stores\n Used 12 registers"
