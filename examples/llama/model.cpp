@@ -50,7 +50,7 @@ const auto rotate_and_append =
       });
     });
 
-/// The host computes them in f64: an angle in f32 is off by 1/200 at position 100,000.
+/// The host computes them in f64: an angle in f32 is off by up to 1/256 at position 100,000.
 Floats rotations_for(const Stream& stream, const std::vector<double>& frequencies,
                      Index positions) {
   std::vector<f32> values;
