@@ -6,7 +6,6 @@
 
 #include "kiln/kernels/accumulators.hpp"
 #include "kiln/kernels/attention.hpp"
-#include "kiln/kernels/decoded.hpp"
 #include "kiln/kernels/elementwise.hpp"
 #include "kiln/kernels/matmul.hpp"
 #include "kiln/kernels/normalizations.hpp"

@@ -41,7 +41,7 @@ inline TargetSizes sizes_for(const Target& target) {
             .stages_products = false,
             // Six rows of sums fill AVX2's registers.
             .many_rows = {264, 128, 64},
- .few_rows = {16, 1024, 16},
+            .few_rows = {16, 1024, 16},
             .wide_row = {{1, lanes, 64}, {1, 2048, 4}},
             .narrow_row = {{1, 2 * lanes, 64}, {1, 256, 32}},
             .column_multiple = 2 * lanes,

@@ -1,9 +1,11 @@
 // What ptxas makes of the library's kernels, at the default options.
 
 #include <algorithm>
+#include <kiln/kernels.hpp>
 
 #include "machine_code/listing.hpp"
 #include "runtime/jit/compile.hpp"
+#include "runtime/jit/stand_in.hpp"
 #include "sources/builtins.hpp"
 #include "support/catch.hpp"
 
@@ -65,6 +67,37 @@ TEST_CASE("two cubes of the sm_80 matmul fit a multiprocessor of an A100", "[nvi
     CHECK(shared > 0);
     CHECK(2 * (shared + reserved_for_cube) <= shared_bytes);
     CHECK(2 * (reported(report, " registers") + 7) / 8 * 8 * binary.cube_dim <= registers);
+  }
+}
+
+TEST_CASE("fp8 and f32 products spill nothing, whichever way B lies", "[nvidia]") {
+  const Target target = Target::named(GENERATE("sm_89", "sm_90a"));
+  const Scalar type = GENERATE(Scalar::e4m3, Scalar::f32);
+  jit::StandIn& stand_in = jit::StandIn::open(target);
+  const Device device = stand_in.device();
+  const kernels::Operand square = device.empty({type}, {4096, 4096});
+  for (const kernels::Operand& right : {square, square.transposed()}) {
+    kernels::matmul(device, square, right, device.empty<bf16>({4096, 4096}));
+    const Binary binary = jit::compile(std::move(stand_in.take_kernels().at(0)), target);
+    CAPTURE(target.name, to_string(ElementType{type}), right.facts().column_major);
+    CHECK_THAT(assemble(binary.code, target).output, says(" 0 bytes spill stores"));
+  }
+}
+
+TEST_CASE("attention at head size 128 is pipelined on matrix units, and spills nothing",
+          "[nvidia]") {
+  const Target target = Target::named(GENERATE("sm_80", "sm_90a"));
+  const cli::KernelChoice choice = {.types = {"bf16"}, .builtin_flags = {{"causal", "end"}}};
+  const cli::Words shapes(3, "12x4096x128");
+  const Binary binary = jit::compile(
+      std::move(plan_routine(*cli::find_routine("attention"), choice, shapes, target).at(0)),
+      target);
+  CAPTURE(target.name);
+  CHECK_THAT(assemble(binary.code, target).output, says(" 0 bytes spill stores"));
+  if (target.name == "sm_80") {
+    CHECK_THAT(binary.code, says("cp.async.cg") && says("mma.sync") && says("cvt.rn.bf16x2.f32"));
+  } else {
+    CHECK_THAT(binary.code, says("cp.async.bulk.tensor") && says("wgmma") && !says("mma.sync"));
   }
 }
 

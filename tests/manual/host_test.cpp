@@ -1,5 +1,7 @@
 // The code of the pages on the runtime and the library, with the names that it takes for granted.
 
+#include <kiln/kernels/blocks.hpp>
+
 #include "manual/support.hpp"
 
 namespace manual {
@@ -57,6 +59,25 @@ TEST_CASE("products, a quantised one too", "[cpu]") {
   CHECK(c.read() == std::vector<f32>(4, 6));
   CHECK(y.read() == std::vector<f32>(32, 225));
 #include "products_2.inc"
+  CHECK(c.read() == std::vector<f32>{12, 0, 12, 18});
+
+  // Each row has a scale of 2, and values of 1.
+  std::vector<u8> file(size_t{32} * 34, 1);
+  for (size_t row = 0; row < 32; ++row) {
+    file[34 * row] = 0;
+    file[34 * row + 1] = 0x40;
+  }
+  const Tensor bytes(device.upload(file), {32, 34});
+  const Tensor tokens(device.upload(std::vector<i32>{5}), {1});
+  const auto embeddings = filled({1, 32}, 0);
+#include "products_3.inc"
+  CHECK(y.read() == std::vector<f32>(32, 64));
+  CHECK(embeddings.read() == std::vector<f32>(32, 2));
+  const Tensor codes(device.upload(std::vector<i8>(1024, -3)), {32, 32});
+  const auto row_scales = filled({32, 1}, 0.5);
+#include "products_4.inc"
+  CHECK(y.read() == std::vector<f32>(32, -48));
+#include "products_5.inc"
   CHECK(y.read() == std::vector<f32>(32, 224));
   CHECK(approximate.read() == w.read());
 
@@ -64,7 +85,11 @@ TEST_CASE("products, a quantised one too", "[cpu]") {
   const auto k = filled({4, 8}, 1);
   const auto v = filled({4, 8}, 3);
   const auto out = filled({2, 8}, 0);
-#include "products_3.inc"
+#include "products_6.inc"
+  check_near(out.read(), std::vector<f32>(16, 3));
+  const auto slopes = device.upload(std::vector<f32>{0.5});
+  kernels::copy(device, filled({1}, 0), out);
+#include "products_7.inc"
   check_near(out.read(), std::vector<f32>(16, 3));
 }
 

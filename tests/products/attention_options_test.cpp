@@ -7,7 +7,7 @@
 namespace products {
 namespace {
 
-using kernels::Score;
+using kernels::AttentionScore;
 using kernels::ScoreFunction;
 
 /// It gets the score, and the position (batch, head, query's position among the keys, key).
@@ -105,7 +105,7 @@ TEST_CASE("a soft cap and then a function with a table change each score", "[dev
   const Problem problem(random, 5, 70);
   const std::vector<f32> slopes = {0.5F, 0.25F, 0.125F, 0, 1, 0, 0.5F, 0.25F};
   const ScoreFunction sloped(
-      [](const Score& score, In<f32> slope) {
+      [](const AttentionScore& score, In<f32> slope) {
         const Val<f32> distance = cast<f32>(score.query - score.key);
         return select(score.key % 3 == 1, -INFINITY,
                       score.value - slope[4 * score.batch + score.head] * distance);
@@ -127,11 +127,27 @@ TEST_CASE("a soft cap brings scores that overflow back into range", "[large]") {
   expect_near(output, Array({1, 1}, 1 + 2 / (1 + std::exp(2))), 1e-6);
 }
 
+TEST_CASE("a function that clamps its score hides neither an overflow nor an infinite value",
+          "[large]") {
+  const auto attend = [](const std::vector<f64>& keys, const std::vector<f64>& values) {
+    const Placed output = blank(Scalar::f32, {1, 1});
+    const auto clamped = [](const AttentionScore& score) {
+      return max(min(score.value, 0), -1000);
+    };
+    kernels::attention(device(), dense(Scalar::f32, Array({1, 1}, 1e30)),
+                       dense(Scalar::f32, Array({2, 1}, keys)),
+                       dense(Scalar::f32, Array({2, 1}, values)), output, {.score = clamped});
+    return output.read().values[0];
+  };
+  CHECK(attend({-1e30, 0}, {1, 3}) == 3);
+  CHECK(attend({0, 0}, {HUGE_VAL, 3}) == HUGE_VAL);
+}
+
 TEST_CASE("a score function sees what it captures as that is at each call", "[large]") {
   Random random(5);
   const Problem problem(random, 1, 9);
   for (const f32 factor : {2.0F, -1.0F}) {
-    const auto scaled = [factor](const Score& score) { return score.value * factor; };
+    const auto scaled = [factor](const AttentionScore& score) { return score.value * factor; };
     expect_near(problem.run({.score = scaled}),
                 problem.wanted([&](f64 score, const Shape&) { return score * factor; }), 2e-5);
   }

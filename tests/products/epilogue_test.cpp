@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kiln/kernels/blocks.hpp"
 #include "products/support.hpp"
 
 namespace products {

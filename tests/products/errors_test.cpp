@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "kiln/kernels/blocks.hpp"
 #include "products/support.hpp"
 
 namespace products {
@@ -119,10 +120,10 @@ TEST_CASE("a wrong attention names both shapes, and writes nothing", "[host]") {
   refused({"a positive, finite soft cap"}, attend(q, k, v, {.soft_cap = 0}));
   const AnyTensor pages = dense(Scalar::i32, Array({1}, 1)).tensor;
   refused({"of four axes", "(2, 5, 6)"}, attend(q, k, v, {.page_table = pages}));
-  const auto same = [](const kernels::Score& score) { return score.value; };
+  const auto same = [](const kernels::AttentionScore& score) { return score.value; };
   refused({"no inputs of f64 with a score function"},
           attend(ones({4, 3, 8}, Scalar::f64), k, v, {.score = same}));
-  const auto writes = [](const kernels::Score& score, Out<f32>) { return score.value; };
+  const auto writes = [](const kernels::AttentionScore& score, Out<f32>) { return score.value; };
   refused({"a score function only reads its parameters"},
           attend(q, k, v, {.score = kernels::ScoreFunction(writes, q.storage())}));
   expect_same(out.read(), Array({4, 3, 6}, NAN));

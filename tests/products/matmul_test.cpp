@@ -78,6 +78,15 @@ TEST_CASE("products of several tiles and steps match f64", "[large]") {
   }
 }
 
+TEST_CASE("the largest tiles fit, with sums of f64 in slices of several chains", "[large]") {
+  const AnyTensor one = dense(Scalar::f64, Array({1}, 1)).tensor;
+  const AnyTensor row = dense(Scalar::f64, Array({2048}, 2)).tensor;
+  const Placed c = blank(Scalar::f64, {17, 2048});
+  kernels::matmul(device(), one.broadcast({17, 2100}), row.broadcast({2100, 2048}), c.tensor,
+                  {.k_parts = 2});
+  expect_same(c.read(), Array({17, 2048}, 4200));
+}
+
 TEST_CASE("each activation follows its bias, which may be the output", "[large]") {
   const Array a({5, 1}, {-3, -0.5, 0, 2, NAN});
   const Placed one = dense(Scalar::f32, Array({1, 1}, 1));

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "kiln/kernels/blocks.hpp"
 #include "products/support.hpp"
 
 namespace products {
@@ -138,6 +139,23 @@ TEST_CASE("GGUF weights take any side of a product, any alignment and any count 
     const Array y = random.array(Scalar::f32, {5, 70});
     expect_same(multiplied(dense(Scalar::f32, y).tensor, operand), chained(y, values));
   }
+}
+
+TEST_CASE("GGUF weights that are decoded to f16 give a row the same bits in any batch", "[order]") {
+  const Reproducible mode;
+  Random random(5);
+  std::vector<u8> bytes(size_t{16} * 36);
+  std::ranges::generate(bytes, [&] { return u8(random.below(64)); });
+  const Operand weights = kernels::gguf_operand(Tensor(device().upload(bytes), {16, 36}),
+                                                GgufFormat::q4_0, Scalar::f16);
+  const Placed values = blank(Scalar::f32, {64, 16});
+  kernels::dequantize(device(), weights.transposed(), values);
+  const Array rows = random.array(Scalar::f16, {3, 64});
+  const Placed x = dense(Scalar::f16, rows);
+  const Array all = multiplied(x.tensor, weights.transposed());
+  expect_near(dense(Scalar::f32, all), product(rows, values.read(), {3, 16}), 1e-3);
+  expect_same(multiplied(x.tensor.slice(0, 0, 1), weights.transposed()),
+              Array({1, 16}, {all.values.begin(), all.values.begin() + 16}));
 }
 
 TEST_CASE("types mix, and the wider operand is not rounded", "[device]") {

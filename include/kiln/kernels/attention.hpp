@@ -20,7 +20,7 @@ enum class Causal : u8 {
 };
 
 /// The score of one key for one query, and where it stands.
-struct Score {
+struct AttentionScore {
   /// After the scale and the soft cap, and before the mask is added.
   Val<f32> value;
   /// The flat index over the axes before the heads.
@@ -34,18 +34,18 @@ struct Score {
 /// Gives a new value for each score that is seen. With -inf it hides the key.
 class ScoreFunction {
  public:
-  /// `function` takes `const Score&` and then parameters as a kernel does, one for each of the
-  /// `arguments`, which it only reads. It returns a `Val<f32>`.
+  /// `function` takes `const AttentionScore&` and then parameters as a kernel does, one for each of
+  /// the `arguments`, which it only reads. It returns a `Val<f32>`.
   template <class Function, class... Arguments>
     requires(!std::same_as<Function, ScoreFunction>)
   ScoreFunction(Function function, const Arguments&... arguments)
       : lambda_(std::move(function), &Function::operator(), arguments...) {}
 
   /// For Kiln's own use.
-  const detail::BoundLambda<Val<f32>, Score>& lambda() const { return lambda_; }
+  const detail::BoundLambda<Val<f32>, AttentionScore>& lambda() const { return lambda_; }
 
  private:
-  detail::BoundLambda<Val<f32>, Score> lambda_;
+  detail::BoundLambda<Val<f32>, AttentionScore> lambda_;
 };
 
 /// The scale and the masking of `attention`, and how it splits its keys.
@@ -70,8 +70,8 @@ struct AttentionOptions {
   std::optional<ScoreFunction> score;
   /// For a paged cache, whose keys and values have the shape (pages, key heads, keys of a page,
   /// size). These integers give the pages of each sequence in order, on their last axis. The other
-  /// axes are broadcast to those before the heads. Only pages with a key that is seen are looked
-  /// up.
+  /// axes are broadcast to those before the heads. Pages beyond the length, or hidden by `causal`
+  /// or `window`, are not looked up.
   std::optional<AnyTensor> page_table;
 };
 

@@ -1,10 +1,11 @@
 #pragma once
 
-// The bridges between blocks and the tile layer. They are for a kernel that is launched with units
-// of its own, and the whole cube must reach them.
+// Where blocks meet the library: decoders, epilogues, and the bridges to the tile layer. The
+// bridges are for a kernel that is launched with units of its own, and the whole cube must reach
+// them.
 
-#include "kiln/blocks.hpp"
-#include "kiln/kernels/tile.hpp"
+#include "kiln/kernels/decoded.hpp"
+#include "kiln/kernels/epilogue.hpp"
 
 namespace kiln::kernels {
 

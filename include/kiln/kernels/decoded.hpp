@@ -1,6 +1,6 @@
 #pragma once
 
-// Operands that are decoded as they are loaded: by a function of yours, or from GGUF's formats.
+// Operands that are decoded as they are loaded, by a function of yours.
 // `matmul`, `dequantize` and `gather_rows` take them.
 
 #include "kiln/blocks.hpp"
@@ -89,29 +89,5 @@ Operand decoded_operand(const detail::ShapeAt& shape, Decode decode,
       shape.shape, detail::BoundLambda(std::move(decode), &Decode::operator(), arguments...),
       shape.where);
 }
-
-/// The quantised formats of GGUF files that Kiln reads.
-enum class GgufFormat : u8 { q4_0, q5_0, q8_0, q4_k, q6_k, mxfp4 };
-
-/// A row of such a matrix is made of blocks, each with so many values in so many bytes.
-struct GgufBlock {
-  Index values;
-  Index bytes;
-};
-
-GgufBlock block_of(GgufFormat format);
-
-/// A matrix as a GGUF file has it. `bytes` holds u8, in the shape (rows, bytes of a row), and its
-/// rows are contiguous. The values are decoded in f32, and then rounded to `type`, if that is f16
-/// or bf16.
-Operand gguf_operand(const AnyTensor& bytes, GgufFormat format, Scalar type = Scalar::f32,
-                     detail::Where where = detail::Where::current());
-
-/// Takes the rows of a matrix that `indices` names, decoded and cast to the output's float type.
-/// The output has the shape of `indices`, and then the columns.
-///
-/// A negative index counts from the end. One that is out of range gives zeros, and is a fault.
-void gather_rows(const detail::Queue& queue, const Operand& table, const AnyTensor& indices,
-                 const AnyTensor& output);
 
 }  // namespace kiln::kernels

@@ -2,9 +2,24 @@
 
 // A kernel is written once, and its caller decides where the output goes.
 
-#include "kiln/blocks.hpp"
 #include "kiln/kernels/arguments.hpp"
 #include "kiln/kernels/tile.hpp"
+
+namespace kiln::detail {
+
+template <class Function>
+struct IncludeKilnKernelsBlocksHpp;
+
+/// A tensor with the line of the call that it is given to.
+struct TensorAt {
+  TensorAt(const AnyTensor& given, Where caller = Where::current())
+      : tensor(given), where(caller) {}
+
+  const AnyTensor& tensor;
+  Where where;
+};
+
+}  // namespace kiln::detail
 
 namespace kiln::kernels {
 
@@ -22,22 +37,6 @@ enum class WriteMode : u8 {
 /// What `Destination::activated` applies. `gelu` is exact, by erf, and `gelu_tanh` is the usual
 /// approximation. `silu` is `x / (1 + exp(-x))`.
 enum class Activation : u8 { none, relu, gelu, gelu_tanh, silu };
-
-/// Some finished sums, cast to T, for the function of `Destination::fused`. They may reach beyond
-/// the output, and what it gives there is dropped.
-template <class T>
-struct Sums {
-  /// Of two axes, whose sides the kernel chooses.
-  Block<T> values;
-  /// Where they start in their matrix, and that matrix's flat index in the batch.
-  Val<Index> row;
-  Val<Index> column;
-  Val<Index> batch;
-
-  /// The row of each, as a block of one column, and the column of each, as a block of one row.
-  Block<Index> rows() const { return row + Block<Index>::iota({values.shape()[0], 1}, 0); }
-  Block<Index> columns() const { return column + Block<Index>::iota({1, values.shape()[1]}, 1); }
-};
 
 /// What a custom destination learns about the output while the kernel records.
 struct OutputInfo {
@@ -65,15 +64,6 @@ class DestinationState;
 class Destination {
   using Where = detail::Where;
 
-  /// A tensor with the line of the call that it is given to.
-  struct OutputAt {
-    OutputAt(const AnyTensor& given, Where caller = Where::current())
-        : tensor(given), where(caller) {}
-
-    const AnyTensor& tensor;
-    Where where;
-  };
-
  public:
   /// The same as `buffered(output)`.
   Destination(const AnyTensor& output, Where where = Where::current());
@@ -93,11 +83,12 @@ class Destination {
   /// A tensor that takes what a function of blocks makes of the sums, cast to its type.
   ///
   /// `function` takes a `const Sums<T>&` and then parameters as a kernel does, one for each of the
-  /// `arguments`, which it only reads. It returns a block of the sums' shape.
+  /// `arguments`, which it only reads. It returns a block of the sums' shape. It needs
+  /// <kiln/kernels/blocks.hpp>.
   template <class Function, class... Arguments>
-  static Destination fused(const OutputAt& output, Function function,
+  static Destination fused(const detail::TensorAt& output, Function function,
                            const Arguments&... arguments) {
-    return from_epilogue(
+    return detail::IncludeKilnKernelsBlocksHpp<Function>::fused(
         output, detail::BoundLambda(std::move(function), &Function::operator(), arguments...));
   }
 
@@ -136,26 +127,6 @@ class Destination {
   friend class SinkLaunch;
 
   static Destination from_lambda(Index size, detail::BoundLambda<ErasedTensor, OutputInfo> lambda);
-
-  /// The function of `fused`. TileNumber stands for the sums' type, and it gives a block of
-  /// `result`.
-  using Epilogue =
-      std::function<Block<TileNumber>(const Sums<TileNumber>&, Scalar result, std::size_t first)>;
-
-  static Destination from_epilogue(const OutputAt& output, detail::BoundArguments arguments,
-                                   const void* identity, Epilogue epilogue);
-  template <class Result, class T>
-  static Destination from_epilogue(const OutputAt& output,
-                                   detail::BoundLambda<Block<Result>, Sums<T>> lambda) {
-    const auto epilogue = [record = lambda.record](const Sums<TileNumber>& sums, Scalar type,
-                                                   std::size_t first) {
-      const Block<Result> result =
-          record({cast<T>(sums.values), sums.row, sums.column, sums.batch}, first);
-      const Choice<TileNumber> stored({type});
-      return cast<TileNumber>(result);
-    };
-    return from_epilogue(output, std::move(lambda.arguments), lambda.identity, epilogue);
-  }
 
   std::shared_ptr<const DestinationState> state_;
   bool is_checked_ = false;

@@ -5,7 +5,14 @@
 #include "ir/function.hpp"
 #include "kiln/core/target.hpp"
 
+namespace llvm {
+class Function;
+}  // namespace llvm
+
 namespace kiln::ptx {
+
+/// Rounds two f32 that are packed into a word with one instruction. For bf16, ptxas would not.
+void pair_conversions(llvm::Function& function);
 
 /// Turns `keep_registers` into `setmaxnreg`, if the target can move registers.
 void spell_register_moves(ir::Function& kernel, const Target& target);

@@ -299,7 +299,7 @@ Binary compile_for_ptx(ir::Function& kernel, const Target& target, const Backend
   LlvmModule module(binary.entry, "nvptx64-nvidia-cuda", target.name, options.optimize,
                     version_for(kernel, target));
   PtxEmitter(kernel, target, module.module()).run(binary);
-  module.finish(gpu_passes, options);
+  module.finish(gpu_passes, options, ptx::pair_conversions);
   binary.code = module.assembly(false);
   if (options.show_assembly) {
     options.show_assembly(binary.code);

@@ -28,6 +28,7 @@ u32 choose_units(const Function& kernel, const Target& target, BlockHints hints)
   Wide for_products = 0;
   Wide for_elements = 0;
   Wide one_for_each_tile_row = 0;
+  std::map<const Inst*, Wide> in_construct;
   bool is_crowded = false;
   walk(kernel.body, [&](const Inst& inst) {
     for (const Value operand : inst.operands) {
@@ -45,8 +46,8 @@ u32 choose_units(const Function& kernel, const Target& target, BlockHints hints)
       const Wide own = words / (has_units ? matrix_sums : plain_sums);
       one_for_each_tile_row = std::max<Wide>(
           one_for_each_tile_row, sides_of(sums.shape)[row_axis] / tile_rows * target.plane_dim);
-      for_products = inst.parent() == nullptr ? std::max(for_products, own) : for_products + own;
-      for_products = std::max<Wide>(for_products, 1);
+      const Wide live = inst.parent() == nullptr ? own : in_construct[inst.parent()] += own;
+      for_products = std::max<Wide>({for_products, live, 1});
     }
   });
   // Reductions, gathers and narrow loads need registers beside the sums.
@@ -115,8 +116,10 @@ Function lowered_copy(Function& source, const Target& target, const Attempt& att
   Function lowered = source.clone();
   lowered.body.insts.clear();
   lowered.notes.clear();
-  const Task task = {
-      source, lowered, target, attempt.policy, is_one_thread, attempt.shared_bytes, attempt.stages, attempt.has_short_chunks};
+  const Task task = {source,         lowered,
+                     target,         attempt.policy,
+                     is_one_thread,  attempt.shared_bytes,
+                     attempt.stages, attempt.has_short_chunks};
   switch (machine_for(source, target)) {
     case Machine::vectors:
       VectorLowering(task).run();

@@ -33,7 +33,8 @@ std::optional<RowLimit> limit_by(const Function& kernel, const Inst& map, const 
   }
   const Inst* rows = kernel.defined_by(map.operands[found - args.begin()], Op::iota);
   const BlockShape shape = rows != nullptr ? kernel.type(rows->result()).shape : BlockShape();
-  return rows != nullptr && padded_axis(shape, rows->number()) == row_axis && sides_of(shape)[row_axis] > 1
+  return rows != nullptr && padded_axis(shape, rows->number()) == row_axis &&
+                 sides_of(shape)[row_axis] > 1
              ? std::optional(RowLimit{test.operands[1]})
              : std::nullopt;
 }

@@ -189,12 +189,13 @@ AttentionDesign design_for(const Target& target, const Tensors& all, Scalar sum,
   const Scalar type = type_of(all.keys);
   design.rounds_weights = type == type_of(all.queries) && type != sum &&
                           std::ranges::count(target.matrix_shapes, type, &MatrixShape::input) != 0;
+  design.is_approximate =
+      design.rounds_weights && !design.has_cap && !design.has_function && !is_reproducible();
   const Index rows =
       std::min(sizes_for(target).attention_queries, Index(std::bit_floor(u64(most_sums / size))));
   // Matrix units may round differently for another number of rows.
   const bool decodes = extent(all.output, -2) == 1 && !(design.rounds_weights && is_reproducible());
   design.queries = decodes ? 1 : rows;
-  if (const char* e = getenv("ROWS")) { design.queries = atoi(e); } // TEMP
   design.heads = decodes ? std::min(design.group, rows) : 1;
   while (design.group % design.heads != 0) {
     --design.heads;
@@ -214,7 +215,7 @@ template <class T>
 void launch(const detail::Queue& queue, const AttentionDesign& design, const Tensors& all,
             const AnyTensor& slices, Index keys_in_slice, Index shift,
             const AttentionOptions& options) {
-  using Function = std::function<Val<f32>(const Score&)>;
+  using Function = std::function<Val<f32>(const AttentionScore&)>;
   using Context = std::pair<decltype(&attend), Function>;
   const auto record = [](const Context& context, Const<AttentionDesign> own,
                          TensorIn<Any<1>> queries, Cache keys, Cache values, TensorIn<Any<2>> mask,
@@ -241,11 +242,12 @@ void launch(const detail::Queue& queue, const AttentionDesign& design, const Ten
   }
   const auto run = [&](const std::string& name, decltype(&attend) kernel, Index cubes) {
     const std::function<void()> body = std::bind_front(both.record, Context(kernel, function), 0);
-    const KernelOptions settings = {.checked = bool(function), .reads_host_state = bool(function)};
-    launch_composed(
-        queue,
-        *composed_kernel(name, format("{} {}", name, identity), settings, both.arguments, body),
-        Grid::blocks(cubes, 1), both.arguments, body);
+    const KernelOptions settings = {.checked = bool(function),
+                                    .fast_math = design.is_approximate && kernel == attend,
+                                    .reads_host_state = bool(function)};
+    const std::string key = format("{} {} {}", name, identity, settings.fast_math);
+    launch_composed(queue, *composed_kernel(name, key, settings, both.arguments, body),
+                    Grid::blocks(cubes, 1), both.arguments, body);
   };
   const Index queries = extent(all.output, -2);
   const Index heads = all.output.size() / queries / design.value_size;

@@ -39,6 +39,8 @@ struct AttentionDesign {
   Index queries = 0;
   /// Whether the weights are rounded to the values' type, for the matrix units.
   bool rounds_weights = false;
+  /// Whether the fast kernel has `fast_math`, whose errors vanish in that rounding.
+  bool is_approximate = false;
 };
 
 using Cache = TensorIn<Any<0>>;
@@ -61,7 +63,7 @@ struct Inputs {
   Val<Index> window;
   Number scale;
   Number cap;
-  std::function<Val<f32>(const Score&)> function;
+  std::function<Val<f32>(const AttentionScore&)> function;
 };
 
 /// The keys and values of one head, and which of them its queries see.
@@ -99,6 +101,10 @@ class Sequence {
   Val<Index> length_;
 };
 
+/// An infinity becomes a NaN, so that a score that has overflowed does not pass for a hidden key.
+Number strict(const Number& score);
+/// A row with a NaN for each value that is not finite, and 0 for the others.
+Block<Working> spoilers_of(const Block<Any<0>>& values);
 /// What is taken from scores before `exp`. Where all are -inf, their weights are then 0.
 Number base_of(const Number& greatest);
 /// `exp` of a number that is not positive. It is 0 below e^-80, which no total can show, since a

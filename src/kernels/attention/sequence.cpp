@@ -103,6 +103,16 @@ Number Sequence::adjusted(const Number& score, const Val<Index>& head, const Val
       {cast<f32>(capped(score)), batch_, head % in_.queries.extent(-3), position(query), key}));
 }
 
+Number strict(const Number& score) {
+  return fma(score, 0, score);
+}
+
+/// The greatest of their bits takes fewer shuffles than their sum.
+Block<Working> spoilers_of(const Block<Any<0>>& values) {
+  const Block<u32> bits = bit_cast<u32>(cast<f32>(cast<Working>(values) * 0)) & 0x7fffffffU;
+  return cast<Working>(bit_cast<f32>(bits.max(1))).transposed();
+}
+
 Number base_of(const Number& greatest) {
   return select(greatest == -infinity, 0, greatest);
 }

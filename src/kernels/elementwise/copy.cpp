@@ -6,7 +6,7 @@
 #include "kernels/checks.hpp"
 #include "kernels/elementwise/map.hpp"
 #include "kernels/elementwise/walk.hpp"
-#include "kernels/strided/plane_tiles.hpp"
+#include "kernels/strided/transposed_square.hpp"
 
 namespace kiln::kernels {
 namespace {

@@ -36,10 +36,12 @@ bool is_callers(const Operand& operand) {
 }
 
 /// Only so many rows of `sums` exist. Testing that lets the compiler skip the others.
-void store(const Tile& output, const Block<Working>& sums, const Val<Index>& rows, bool transposes) {
-  const Tile to = output.memory().takes_single_numbers()
-                      ? output
-                      : Tile::shared(element_type<Working>().scalar, output.rows(), output.columns());
+void store(const Tile& output, const Block<Working>& sums, const Val<Index>& rows,
+           bool transposes) {
+  const Tile to =
+      output.memory().takes_single_numbers()
+          ? output
+          : Tile::shared(element_type<Working>().scalar, output.rows(), output.columns());
   const std::vector<Index> shape = sums.shape();
   const auto each_row = Block<Index>::iota({shape[0], 1}, 0);
   const auto each_column = Block<Index>::iota({1, shape[1]}, 1);
@@ -51,14 +53,16 @@ void store(const Tile& output, const Block<Working>& sums, const Val<Index>& row
     copy(output, to);
     return;
   }
-  const auto write_if_there = [&](const Val<Index>& row, const Val<Index>& column, const Number& sum) {
+  const auto write_if_there = [&](const Val<Index>& row, const Val<Index>& column,
+                                  const Number& sum) {
     if_(row < rows, [&] { write(row, column, sum); });
   };
   elementwise(write_if_there, each_row, each_column, sums);
 }
 
 void multiply(const Design& design, const MatmulSizes& tile, const Sink& sink,
-              const std::array<BlockSource, 2>& operands, const std::array<Val<Index>, 3>& extents) {
+              const std::array<BlockSource, 2>& operands,
+              const std::array<Val<Index>, 3>& extents) {
   const Val<Index>& m = extents[0];
   const Val<Index>& n = extents[1];
   const Val<Index>& depth = extents[2];
@@ -132,6 +136,12 @@ Index best_width(const Target& target, Index extent, Index widest, Index other_c
   return best;
 }
 
+/// Matrix units may round differently for another number of rows.
+bool needs_one_tile(const Target& target, const Problem& problem) {
+  return is_reproducible() && problem.left.facts().type == problem.right.facts().type &&
+         problem.instruction(target, Scope::plane) != nullptr;
+}
+
 /// The usual tile, and any for few rows. Both are for the product as it is computed.
 std::vector<MatmulSizes> usual_tiles(const Target& target, const Problem& problem, bool transposes,
                                      Index k_parts) {
@@ -146,9 +156,10 @@ std::vector<MatmulSizes> usual_tiles(const Target& target, const Problem& proble
   MatmulSizes tile = is_along_k ? tiles.along_k : tiles.across_k;
   const Index others = problem.batches() * k_parts;
   if (transposes) {
-    return {{std::max<Index>(problem.n(), 1), std::max(tile.n, problem.n() > 4 ? sizes.column_multiple : 1), tile.k}};
+    return {{std::max<Index>(problem.n(), 1),
+             std::max(tile.n, problem.n() > 4 ? sizes.column_multiple : 1), tile.k}};
   }
-  if (problem.m() == 1) {
+  if (problem.m() == 1 && !needs_one_tile(target, problem)) {
     const Index width = best_width(target, problem.n(), tile.n, others);
     // A narrower tile takes longer steps.
     const auto longer = Index(std::bit_floor(u64(is_streamed ? tile.n / width : 1)));
@@ -165,7 +176,8 @@ std::vector<MatmulSizes> usual_tiles(const Target& target, const Problem& proble
 }
 
 Design design_for(const Target& target, const Problem& problem, Index k_parts, int larger) {
-  const bool transposes = problem.n() <= few_columns && problem.m() > 1;
+  const bool transposes =
+      problem.n() <= few_columns && problem.m() > 1 && !needs_one_tile(target, problem);
   Design design = {usual_tiles(target, problem, transposes, k_parts), problem.sum, k_parts,
                    transposes, problem.k() > chain_length * k_parts};
   for (MatmulSizes& tile : design.tiles) {
@@ -174,7 +186,6 @@ Design design_for(const Target& target, const Problem& problem, Index k_parts, i
       side = larger > 0 ? side * 2 : round_up(side / 2, sizes_for(target).column_multiple);
     }
     tile.k = std::min(tile.k, Index(std::bit_ceil(u64(problem.k()))));
-    if (const char* e = getenv("TILE")) { sscanf(e, "%ld,%ld,%ld", &tile.m, &tile.n, &tile.k); } // TEMP
     if (transposes) {
       std::swap(tile.m, tile.n);
     }
@@ -194,18 +205,23 @@ Design design_for(const Target& target, const Problem& problem, Index k_parts, i
   return design;
 }
 
-SinkLaunch bound_to(Routine routine, const Design& design, const Operand& left, const Operand& right) {
+SinkLaunch bound_to(Routine routine, const Design& design, const Operand& left,
+                    const Operand& right) {
   constexpr size_t own_parameters = 3;
   const auto a = decoder_of(left, false);
   const auto b = decoder_of(right, true);
   const std::array sources = {BlockSource(left, *a, own_parameters),
                               BlockSource(right, *b, own_parameters + a->arguments.params.size())};
   const auto body = [design, sources](const Sink& sink, Val<Index> m, Val<Index> n, Val<Index> k) {
-    const auto with = [&](const MatmulSizes& tile) { multiply(design, tile, sink, sources, {m, n, k}); };
+    const auto with = [&](const MatmulSizes& tile) {
+      multiply(design, tile, sink, sources, {m, n, k});
+    };
     if (design.tiles.size() == 1) {
       with(design.tiles[0]);
     } else {
-      if_(m <= design.tiles[1].m, [&] { with(design.tiles[1]); }).else_([&] { with(design.tiles[0]); });
+      if_(m <= design.tiles[1].m, [&] { with(design.tiles[1]); }).else_([&] {
+        with(design.tiles[0]);
+      });
     }
   };
   detail::BoundLambda bound(body, &decltype(body)::operator(), left.shape().rbegin()[1],
@@ -219,28 +235,33 @@ SinkLaunch bound_to(Routine routine, const Design& design, const Operand& left, 
 }  // namespace
 
 Planned plan_in_blocks(const Target& target, const Problem& problem, Index k_parts, int larger) {
+  if (larger != 0 && needs_one_tile(target, problem)) {
+    return refusal("another tile could change the bits of the matrix units");
+  }
   const Design design = design_for(target, problem, k_parts, larger);
   std::string key = format("{} {} {} {}", design.is_transposed, design.is_long,
                            problem.left.facts().key(), problem.right.facts().key());
   for (const MatmulSizes& each : design.tiles) {
     // There may be a total, a chain's sums and a copy to store from, beside the factors.
-    if (larger > 0 && u64(4 * each.m * each.n * bytes_of(problem.sum)) > target.max_shared_bytes) {
+    if (larger > 0 && u64(3 * each.m * each.n * bytes_of(problem.sum)) > target.max_shared_bytes) {
       return refusal("a tile of {}x{} is too large for {}", each.m, each.n, target.name);
     }
     key += format(" {}x{}x{}", each.m, each.n, each.k);
   }
-  const MatmulSizes& tile = problem.m() <= design.tiles.back().m ? design.tiles.back() : design.tiles[0];
-  Index width = std::gcd(usable_width(4, target), problem.n());
-  width = std::gcd(width, tile.n);
-  const OutputPlan output = {problem.output, line_of(problem.sum, width), tile.m, tile.n, k_parts,
-                             u64(tile.m * tile.n * bytes_of(problem.sum))};
+  const MatmulSizes& tile =
+      problem.m() <= design.tiles.back().m ? design.tiles.back() : design.tiles[0];
+  const Index width = std::gcd(std::gcd(usable_width(4, target), problem.n()), tile.n);
+  const OutputPlan output = {problem.output, line_of(problem.sum, width),
+                             tile.m,         tile.n,
+                             k_parts,        u64(tile.m * tile.n * bytes_of(problem.sum))};
   const bool calls_lambda = is_callers(problem.left) || is_callers(problem.right);
   const KernelOptions options = {.checked = calls_lambda,
                                  .contract = !target.fast_fma && !is_reproducible(),
                                  .reads_host_state = calls_lambda};
   const Grid grid = {output.boxes() * k_parts, sizes_for(target).matmul_units};
-  return Recipe{output.boxes(), k_parts,
-                std::bind_front(bound_to, Routine{"matmul", key, target, grid, output, options}, design)};
+  return Recipe{
+      output.boxes(), k_parts,
+      std::bind_front(bound_to, Routine{"matmul", key, target, grid, output, options}, design)};
 }
 
 }  // namespace kiln::kernels

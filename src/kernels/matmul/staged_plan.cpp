@@ -40,7 +40,10 @@ Sizes usual_sizes(const Target& target, const Problem& problem, Scope scope, int
     sizes = {{128, 128, Index(Swizzle::bytes128) / bytes_of(problem.input)}, {64, 128}};
   } else if (instruction != nullptr) {
     const Index rows = lanes >= 32 ? 64 : 2 * Index(instruction->m);
-    const Index columns = lanes >= 32 ? 64 : 2 * Index(instruction->n);
+    // Where groups have the matrix units for fp8, a plane converts it to f16, in more registers.
+    const bool converts = bytes_of(problem.input) == 1 && !is_whole_number(problem.input) &&
+                          problem.instruction(target, Scope::group) != nullptr;
+    const Index columns = lanes < 32 ? 2 * Index(instruction->n) : converts ? 32 : 64;
     sizes = {{2 * rows, 2 * columns, usual_depth(target, *instruction)}, {rows, columns}};
   } else if (target.backend == Backend::cpu) {
     // Sixteen sums where there are 32 vector registers, and else eight.

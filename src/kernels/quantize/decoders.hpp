@@ -3,6 +3,7 @@
 // Any operand as a function that gives blocks.
 
 #include "kiln/kernels/decoded.hpp"
+#include "kiln/kernels/quantize.hpp"
 
 namespace kiln::kernels {
 
@@ -34,13 +35,15 @@ std::string key_of(const detail::Decoder& decoder);
 /// low ones up. Each is shifted to the lowest bits of an element, or to the highest, and its
 /// neighbours fill the rest.
 template <class Word>
-Block<u32> fields_of(const Block<Word>& words, Index word_bits, Index bits, bool is_highest = false) {
+Block<u32> fields_of(const Block<Word>& words, Index word_bits, Index bits,
+                     bool is_highest = false) {
   const std::vector<Index> sides = words.shape();
   const auto shifted = [&](const Val<Word>& word, const Val<u32>& number) {
     const Val<u32> place = number * u32(bits);
     return is_highest ? cast<u32>(word) << (u32(32 - bits) - place) : cast<u32>(word) >> place;
   };
-  return elementwise(shifted, words.reshape({sides[0], sides[1], 1}), Block<u32>::iota({word_bits / bits}, 0))
+  return elementwise(shifted, words.reshape({sides[0], sides[1], 1}),
+                     Block<u32>::iota({word_bits / bits}, 0))
       .reshape({sides[0], sides[1] * word_bits / bits});
 }
 

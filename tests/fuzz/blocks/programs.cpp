@@ -209,6 +209,12 @@ class Writer {
     if (depth >= 0 && dice_.one_in(4)) {
       return cast<Any<>>(value(sides, depth).map(small));
     }
+    if (sides.size() == 2 && sides[0] % 4 == 0 && dice_.one_in(5)) {
+      // As packed weights are: each loaded word gives several values along k.
+      const auto words = load(memory_.wholes, {sides[1], sides[0] / 4}, 0);
+      const auto values = words.reshape({sides[1], sides[0] / 4, 1}) - Block<Any<>>::iota({4}, 0);
+      return cast<Any<>>(values).reshape({sides[1], sides[0]}).transposed();
+    }
     if (dice_.one_in(3)) {
       std::swap(sides.back(), sides[sides.size() - 2]);
       return load(memory_.wholes, sides, 0).transposed();
@@ -289,6 +295,34 @@ class Writer {
       const Index width = std::gcd(count, Index{64});
       memory_.results.store({cube_pos(), results_++, 0, 0}, block.reshape({count / width, width}));
     }
+  }
+
+  /// Only some rows of a block are kept, so the compiler may skip the others.
+  void keep_first_rows() {
+    const Shape sides = {dice_.one_of({2, 7, 16, 26, 64}), dice_.one_of({1, 8, 20, 32, 64})};
+    const Val<Index> count = memory_.trips * dice_.one_of({1, 5, 20}) + cube_pos() - 1;
+    const Val<Index> first = memory_.own.extent(1) - count;
+    const auto rows = Block<Index>::iota({sides[0], 1}, 0);
+    nested([&] {
+      Var<Reals> sum = value(sides, 1).map(small);
+      for (const auto i : range(dice_.below(3))) {
+        nested([&] {
+          indices_.push_back(i);
+          sum = exact_product(dice_.one_in(2) ? sum : (sum - sum.max(1)).map(small), 1);
+        });
+      }
+      const Index kind = dice_.below(3);
+      if (kind == 0) {
+        memory_.own.store({cube_pos(), first, 0}, sum);
+      } else if (kind == 1) {
+        keep(select(rows < count, sum, 0));
+      } else {
+        const auto write = [&](Val<Index> row, Val<Index> column, Val<f32> number) {
+          if_(row < count, [&] { memory_.own.store_if_inside({cube_pos(), row, column}, number); });
+        };
+        elementwise(write, rows, Block<Index>::iota({1, sides[1]}, 1), sum);
+      }
+    });
   }
 
   void write_memory() {
@@ -411,7 +445,9 @@ class Writer {
 
   void statement(int depth) {
     const Index kind = dice_.below(depth > 0 ? 9 : 5);
-    if (kind < 3) {
+    if (dice_.one_in(6)) {
+      keep_first_rows();
+    } else if (kind < 3) {
       keep(value(shape(), 3));
     } else if (kind < 5) {
       write_memory();

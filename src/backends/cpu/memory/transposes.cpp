@@ -228,7 +228,8 @@ Columns Transposer::load_runs(LaneAddress address, const std::vector<bool>& is_w
     const unsigned start = std::min(first, extent - count);
     unsigned next = start;
     const bool has_halves = size_ == 2 && count * size_ == block_bytes && lanes_ % count == 0;
-    for (Value* word : has_halves ? load_halves(address, start * size_) : load_words(address, start * size_, count * size_)) {
+    for (Value* word : has_halves ? load_halves(address, start * size_)
+                                  : load_words(address, start * size_, count * size_)) {
       for (Value* column :
            word->getType()->getScalarType() == element_ ? Columns{word} : split_word(word)) {
         columns[next] = columns[next] != nullptr ? columns[next] : column;

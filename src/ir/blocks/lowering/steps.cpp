@@ -118,8 +118,10 @@ void Lowering::lower_block_op(const Inst& inst) {
     lower_store(inst);
   } else if (inst.results.empty()) {
     const auto guard = plan_.guard_of(inst);
-    const Work work = {.sides = sides_of(shape_of_map(source_, inst)), .sources = inst.operands,
-                       .own_size = size_of_function(inst), .rows = guard ? lowered(guard->end) : Value()};
+    const Work work = {.sides = sides_of(shape_of_map(source_, inst)),
+                       .sources = inst.operands,
+                       .own_size = size_of_function(inst),
+                       .rows = guard ? lowered(guard->end) : Value()};
     step([&] { for_each(work, [&](const Sites& sites) { compute(inst, sites); }); });
   } else if (inst.op == Op::item) {
     Lowering::step([&] { numbers_[inst.result()] = read(inst.operands[0], Sites::origin(b_))[0]; });
@@ -313,7 +315,8 @@ Values Lowering::add_products(Values sums, const Sites& sites, const Reader& lef
     for (Index first = 0; first < run.count; first += together) {
       if (pace.meanwhile && first % Pace::group == 0) {
         const Value k = b_.make(Op::add, {run.first.value, b_.index(first)});
-        pace.meanwhile(b_.make(Op::div, {k, b_.index(Pace::group)}), (depth + Pace::group - 1) / Pace::group);
+        pace.meanwhile(b_.make(Op::div, {k, b_.index(Pace::group)}),
+                       (depth + Pace::group - 1) / Pace::group);
       }
       const Span part = {{b_.make(Op::add, {run.first.value, b_.index(first)}),
                           run.first.most + first, std::gcd(run.first.multiple, first)},

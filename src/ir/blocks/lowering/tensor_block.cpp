@@ -64,6 +64,16 @@ Value TensorBlock::index(Builder& b, const Sites& sites, const Point& point, Ind
   return b.make(Op::add, {b.make(Op::add, {of_cube, within_block}), b.index(along)});
 }
 
+Value TensorBlock::distance(Builder& b, const Point& step, Index width) const {
+  Value sum = b.index(0);
+  for (size_t i = 0; i < start.size(); ++i) {
+    const Value lines = b.make(Op::shr, {strides[i], b.index(std::countr_zero(u64(width)))});
+    const Index count = block_axes_[i] ? step.at(*block_axes_[i]) : 0;
+    sum = b.make(Op::add, {sum, b.make(Op::mul, {lines, b.index(count)})});
+  }
+  return sum;
+}
+
 Value TensorBlock::has(Builder& b, const Sites& sites, const Point& point) const {
   Value all = sites.within(b, point, sides);
   for (size_t i = 0; i < start.size() && !is_inside_; ++i) {

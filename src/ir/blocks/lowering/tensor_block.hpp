@@ -19,6 +19,8 @@ class TensorBlock {
 
   /// The index of the line that starts at a position, among the tensor's lines of that width.
   Value index(Builder& b, const Sites& sites, const Point& point, Index width) const;
+  /// How many such lines a step of that many positions passes, if it is not on the dense axis.
+  Value distance(Builder& b, const Point& step, Index width) const;
   /// Whether a position is in the block and in the tensor.
   Value has(Builder& b, const Sites& sites, const Point& point) const;
 

@@ -41,22 +41,61 @@ void RegisterLowering::copy_async(const TensorBlock& from, const Memory& to) {
   const Index in_run = geometry.sides.at(geometry.dense_axis) / width;
   const Index units = kernel_.cube_dim();
   const Formula unit = {&b_, b_.make(Op::unit_pos, {})};
-  const auto copy = [&](Value round, Index last_round) {
+  const Index rounds = (runs * in_run + units - 1) / units;
+  const auto sites_of = [&](Value round, Index last_round) {
     const auto [run, slice] = deal_slices(in_run, units, unit, {&b_, round});
     Sites sites = Sites::origin(b_);
     sites.layout.reset();
     sites.base.at(geometry.run_axis()) = {run.value, ((last_round + 1) * units - 1) / in_run, 1};
     sites.base.at(geometry.dense_axis) = {(slice * width).value, (in_run - 1) * width, width};
+    return sites;
+  };
+  const auto copy = [&](const Sites& sites, Value target, Value source, Value count) {
     when(sites.within(b_, {}, geometry.sides), [&] {
-      b_.add(Op::copy_async, {to.lines(b_, width), to.index(b_, sites, {}, width), from.tensor,
-                              from.index(b_, sites, {}, width),
-                              b_.select(from.has(b_, sites, {}), b_.index(width), b_.index(0))});
+      b_.add(Op::copy_async, {to.lines(b_, width), target, from.tensor, source, count});
     });
   };
-  in_chunks(0, (runs * in_run + units - 1) / units, unrolled_rounds, [&](const Span& rounds) {
-    for (Index i = 0; i < rounds.count; ++i) {
-      copy(b_.make(Op::add, {rounds.first.value, b_.index(i)}), rounds.first.most + i);
+  const auto copy_ragged = [&](Index at_once) {
+    in_chunks(0, rounds, at_once, [&](const Span& span) {
+      for (Index i = 0; i < span.count; ++i) {
+        const Sites sites =
+            sites_of(b_.make(Op::add, {span.first.value, b_.index(i)}), span.first.most + i);
+        copy(sites, to.index(b_, sites, {}, width), from.index(b_, sites, {}, width),
+             b_.select(from.has(b_, sites, {}), b_.index(width), b_.index(0)));
+      }
+    });
+  };
+  if (units % in_run != 0 || rounds > unrolled_rounds || geometry.sides != from.sides) {
+    copy_ragged(unrolled_rounds);
+    return;
+  }
+  // A block inside its tensor needs no masks, and each round's source is one step past the last.
+  Inst& branch = b_.add_if(from.lies_inside(b_));
+  branch.attribute = Fallback::rare;
+  inside(branch.regions[0], [&] {
+    Point apart = {};
+    apart.at(geometry.run_axis()) = units / in_run;
+    const Value step = from.distance(b_, apart, width);
+    Value source = from.index(b_, sites_of(b_.index(0), 0), {}, width);
+    // A swizzle repeats after so many runs, so a later target is an earlier one plus a constant.
+    constexpr Index period = 8;
+    const Index run_lines =
+        (geometry.swizzle == Swizzle::none ? geometry.strides.at(geometry.run_axis())
+                                           : geometry.panel_width()) /
+        width;
+    for (Index round = 0; round < rounds; ++round) {
+      const Index like = round % (period / std::gcd(period, units / in_run));
+      const Value target =
+          b_.make(Op::add, {to.index(b_, sites_of(b_.index(like), like), {}, width),
+                            b_.index((round - like) * (units / in_run) * run_lines)});
+      copy(sites_of(b_.index(round), round), target, source, b_.index(width));
+      source = b_.make(Op::add, {source, step});
     }
+    b_.finish(Op::yield);
+  });
+  inside(branch.regions[1], [&] {
+    copy_ragged(1);
+    b_.finish(Op::yield);
   });
 }
 

@@ -111,7 +111,8 @@ void RegisterLowering::lower_dot(const Inst& dot, Storage& result) {
           ? std::max<Index>(tiling->tile.k, matrix_granule(target_, tiling->tile.input))
           : 1;
   Index chunk = depth;
-  while (chunk > least && !left_stays && (!fits(chunk) || chunk > (has_short_chunks_ ? 2 * line_of_k : longest_chunk))) {
+  while (chunk > least && !left_stays &&
+         (!fits(chunk) || chunk > (has_short_chunks_ ? 2 * line_of_k : longest_chunk))) {
     chunk = Index(std::bit_ceil(u64(chunk)) / 2);
   }
 

@@ -12,7 +12,10 @@ class RegisterLowering : public Lowering {
  public:
   /// The cube has a power of two of whole planes.
   explicit RegisterLowering(const Task& task)
-      : Lowering(task), layouts_(source_, plan_, target_), stages_(task.stages), has_short_chunks_(task.has_short_chunks) {}
+      : Lowering(task),
+        layouts_(source_, plan_, target_),
+        stages_(task.stages),
+        has_short_chunks_(task.has_short_chunks) {}
 
  private:
   /// The loads of one loop that run ahead, each into a ring of stages.

@@ -126,7 +126,8 @@ Reader VectorLowering::pack_left(const Product& product, const Sites& batch, con
     const Offset first = {clamped(b_, work.rows, product.rows), product.rows, 1};
     step([&] {
       for_each({.sides = {1, 1, product.tile_rows, depth.count}}, [&](const Sites& sites) {
-        packed->write(b_, sites.moved(b_, row_axis, first), Values(sites.points.size(), b_.zero(product.type)));
+        packed->write(b_, sites.moved(b_, row_axis, first),
+                      Values(sites.points.size(), b_.zero(product.type)));
       });
     });
   }
@@ -174,7 +175,9 @@ std::shared_ptr<Memory> VectorLowering::pack_right(const Product& product, const
 
 bool VectorLowering::is_reshaped(Value block) const {
   bool found = false;
-  plan_.for_each_source(block, [&](Value source, bool) { found |= source_.defined_by(source, Op::reshape) != nullptr; });
+  plan_.for_each_source(block, [&](Value source, bool) {
+    found |= source_.defined_by(source, Op::reshape) != nullptr;
+  });
   return found;
 }
 
@@ -188,13 +191,18 @@ void VectorLowering::multiply_chunk(const Product& product, const Sites& batch, 
                          (!transposes && memory_of(right) && type_of(right) == product.type);
   // Each lane reads a run along k, which the backend transposes. Packed values are found by
   // arithmetic on k, which folds away where that is a constant.
-  const Index together = is_direct && transposes ? std::max<Index>(16 / Index(size_of({type_of(right)})), 4) : 1;
-  const Index unrolled = is_direct && is_reshaped(right) && product.rows == 1 ? unrolled_unpacking : std::max(together, Pace::group);
+  const Index together =
+      is_direct && transposes ? std::max<Index>(16 / Index(size_of({type_of(right)})), 4) : 1;
+  const Index unrolled = is_direct && is_reshaped(right) && product.rows == 1
+                             ? unrolled_unpacking
+                             : std::max(together, Pace::group);
   const std::shared_ptr<Memory> panels = is_direct ? nullptr : pack_right(product, batch, depth);
   const Index strips = divide_up(product.rows, product.tile_rows);
   const Value strips_run =
       product.needed_rows
-          ? b_.make(Op::add, {strip_of(b_, clamped(b_, product.needed_rows, product.rows - 1), strips, product.rows), b_.index(1)})
+          ? b_.make(Op::add, {strip_of(b_, clamped(b_, product.needed_rows, product.rows - 1),
+                                       strips, product.rows),
+                              b_.index(1)})
           : b_.index(strips);
   const Index panel_count = divide_up(product.columns, product.tile_columns);
   const std::vector<Prefetch> ahead = plan_prefetches(
@@ -220,12 +228,15 @@ void VectorLowering::multiply_chunk(const Product& product, const Sites& batch, 
     const Value number = b_.make(Op::add, {b_.make(Op::mul, {panel.value, strips_run}),
                                            strip_of(b_, rows.first.value, strips, product.rows)});
     prefetch_for_tile(ahead, number);
-    const auto meanwhile = [&](Value trip, Index trips) { prefetch_for_trip(ahead, number, trip, trips); };
+    const auto meanwhile = [&](Value trip, Index trips) {
+      prefetch_for_trip(ahead, number, trip, trips);
+    };
     const Sites whole = in_batch(b_, sites, batch);
     const Values sums =
         product.is_started ? product.result.read(b_, whole) : read(product.dot.operands[2], whole);
-    product.result.write(b_, whole,
-                         add_products(sums, sites, left, of_right, depth.count, {together, unrolled, meanwhile}));
+    product.result.write(
+        b_, whole,
+        add_products(sums, sites, left, of_right, depth.count, {together, unrolled, meanwhile}));
   };
   // The tiles have two heights, which differ by one.
   const Index tall_rows = (product.rows - strips * (product.tile_rows - 1)) * product.tile_rows;
@@ -245,7 +256,8 @@ void VectorLowering::multiply_chunk(const Product& product, const Sites& batch, 
 }
 
 std::vector<VectorLowering::Prefetch> VectorLowering::plan_prefetches(const Product& product,
-                                                                      Index most_tiles, Value tiles) {
+                                                                      Index most_tiles,
+                                                                      Value tiles) {
   std::vector<Prefetch> all;
   const Inst& dot = product.dot;
   for (const Inst* load : plan_.loads_behind({dot.operands[0], dot.operands[1]}, *dot.region())) {
@@ -260,10 +272,12 @@ std::vector<VectorLowering::Prefetch> VectorLowering::plan_prefetches(const Prod
     const bool is_limited = product.needed_rows && density->axis == column_axis &&
                             plan_.row_limit(load->result()) == plan_.row_limit(dot.result());
     const Value lines = b_.make(
-        Op::mul, {is_limited ? clamped(b_, product.needed_rows, runs) : b_.index(runs), b_.index(in_run)});
-    const Value each =
-        b_.make(Op::div, {b_.make(Op::add, {lines, b_.make(Op::sub, {tiles, b_.index(1)})}), tiles});
-    const bool is_in_trips = !product.needed_rows && in_run * runs > most_prefetches_at_once * most_tiles;
+        Op::mul,
+        {is_limited ? clamped(b_, product.needed_rows, runs) : b_.index(runs), b_.index(in_run)});
+    const Value each = b_.make(
+        Op::div, {b_.make(Op::add, {lines, b_.make(Op::sub, {tiles, b_.index(1)})}), tiles});
+    const bool is_in_trips =
+        !product.needed_rows && in_run * runs > most_prefetches_at_once * most_tiles;
     all.push_back({ahead_of(*load), line, in_run, lines, each, is_in_trips});
   }
   return all;
@@ -300,9 +314,9 @@ void VectorLowering::prefetch_for_trip(const std::vector<Prefetch>& all, Value t
       continue;
     }
     const auto each = Index(*kernel_.integer(what.each));
-    const Value first =
-        b_.make(Op::add, {b_.make(Op::mul, {tile, what.each}),
-                          b_.make(Op::div, {b_.make(Op::mul, {trip, what.each}), b_.index(trips)})});
+    const Value first = b_.make(
+        Op::add, {b_.make(Op::mul, {tile, what.each}),
+                  b_.make(Op::div, {b_.make(Op::mul, {trip, what.each}), b_.index(trips)})});
     for (Index i = 0; i < std::min(divide_up(each, trips), 2 * most_prefetches_at_once); ++i) {
       prefetch_line(what, b_.make(Op::add, {first, b_.index(i)}));
     }

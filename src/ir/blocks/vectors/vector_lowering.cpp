@@ -50,7 +50,8 @@ void VectorLowering::in_versions(const Work& work, const std::function<void(bool
   Value are_inside = b_.boolean(true);
   for (const Inst* access : accesses) {
     const bool has_moved = access->op == Op::load_block && moved.contains(access->result());
-    are_inside = b_.both(are_inside, tensor_of(*access).lies_inside(b_, has_moved ? Value() : work.rows));
+    are_inside =
+        b_.both(are_inside, tensor_of(*access).lies_inside(b_, has_moved ? Value() : work.rows));
   }
   Inst& branch = b_.add_if(are_inside);
   branch.attribute = Fallback::common;
@@ -226,8 +227,8 @@ void VectorLowering::prefetch_next(const Sites& sites, size_t along) {
 
 TensorBlock VectorLowering::ahead_of(const Inst& load) {
   // Loads that are so many bytes ahead hide the memory's latency.
-  const Index distance = getenv("DIST") ? atoi(getenv("DIST")) : 8192; // TEMP
-  const Index most_trips = getenv("DIST") ? 32 : 8; // TEMP
+  constexpr Index distance = 4096;
+  constexpr Index most_trips = 8;
   const Inst& loop = *load.parent();
   const Index bytes = count_of(sides(load.result())) * Index(size_of({type_of(load.result())}));
   const Value index = lowered(loop.index());

@@ -65,7 +65,9 @@ class Unroller {
   void visit(Region& region) {
     for (auto inst = region.insts.begin(); inst != region.insts.end();) {
       // A fallback seldom runs, so it stays short.
-      for (Region& nested : std::span(inst->regions).first(inst->fallback() != Fallback::none ? 1 : inst->regions.size())) {
+      for (Region& nested :
+           std::span(inst->regions)
+               .first(inst->fallback() != Fallback::none ? 1 : inst->regions.size())) {
         visit(nested);
       }
       Builder builder(kernel_, region, inst);

@@ -13,7 +13,7 @@ namespace {
 /// The function gets up to so many rows at a time, so that its blocks fit beside the routine's.
 constexpr Index strip_rows = 16;
 
-using Epilogue = std::function<Block<TileNumber>(const Sums<TileNumber>&, Scalar, size_t)>;
+using detail::Epilogue;
 using Store = std::function<void(const Val<Index>& row, const Block<TileNumber>& sums)>;
 
 class FusedMemory final : public TileMemory {
@@ -101,10 +101,14 @@ class FusedDestination final : public DestinationState {
 };
 
 }  // namespace
+}  // namespace kiln::kernels
 
-Destination Destination::from_epilogue(const OutputAt& output, detail::BoundArguments arguments,
-                                       const void* identity, Epilogue epilogue) {
-  const AnyTensor matrix = Operand(output.tensor, output.where).tensor();
+kiln::kernels::Destination kiln::detail::fused_destination(const TensorAt& output,
+                                                           BoundArguments arguments,
+                                                           const void* identity,
+                                                           Epilogue epilogue) {
+  using namespace kernels;
+  const AnyTensor matrix = kernels::Operand(output.tensor, output.where).tensor();
   require_plain_inputs("the function of a fused destination", arguments, output.where);
   for (const AnyTensor& input : tensors_among(arguments, false)) {
     if (may_overlap(input, matrix)) {
@@ -118,5 +122,3 @@ Destination Destination::from_epilogue(const OutputAt& output, detail::BoundArgu
                                              std::move(epilogue)),
           true};
 }
-
-}  // namespace kiln::kernels

@@ -40,8 +40,17 @@ struct WorkerPool::Job {
   /// Runs cubes until none is left, and returns how many.
   Index work(std::byte* workspace, FaultRecord& own) {
     Index count = 0;
-    for (Index first = 0; (first = next.fetch_add(run_length)) < cubes;) {
-      const Index end = std::min(first + run_length, cubes);
+    for (Index end = 0; end < cubes;) {
+      // Runs of cubes suit the prefetchers, and enough of them even out the load. Those of a small
+      // grid start at a few cubes, and shrink towards its end.
+      const Index left = cubes - next.load(std::memory_order_relaxed);
+      const Index length =
+          std::max(cubes / (32 * threads), std::clamp<Index>(left / (3 * threads), 1, 16));
+      const Index first = next.fetch_add(length);
+      if (first >= cubes) {
+        break;
+      }
+      end = std::min(first + length, cubes);
       program.run(words, first, end, workspace, own);
       count += end - first;
     }
@@ -58,7 +67,7 @@ struct WorkerPool::Job {
   const CpuProgram& program;
   const u64* words;
   Index cubes;
-  Index run_length = 1;
+  Index threads = 1;
   std::atomic<unsigned> helpers = 0;
   FaultRecord fault;
   alignas(64) std::atomic<Index> next = 0;
@@ -102,8 +111,7 @@ void WorkerPool::run(const command::Dispatch& dispatch, std::byte* workspace) {
 }
 
 Index WorkerPool::share(Job& job, std::byte* workspace) {
-  // Long runs of cubes suit the prefetcher, and enough of them even out the load.
-  job.run_length = std::max<Index>(1, job.cubes / (Index{32} * size_));
+  job.threads = size_;
   std::unique_lock lock(mutex_);
   start_threads();
   open_jobs_.push_back(&job);
