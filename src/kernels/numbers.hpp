@@ -12,11 +12,6 @@ namespace kiln::kernels {
 /// The widest load, store or async copy of one unit.
 inline constexpr Index max_access_bytes = 16;
 
-/// The line width to use on the target. On a CPU it is 1, since a plane is already a vector.
-inline Index usable_width(Index width, const Target& target) {
-  return target.backend == Backend::cpu ? 1 : width;
-}
-
 /// `count` is a host number or a device value.
 template <class Count>
 auto divide_up(const Count& count, Index divisor) {

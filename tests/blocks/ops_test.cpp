@@ -54,7 +54,8 @@ TEST_CASE("max and argmax pass over a NaN, and take the first of equals", "[devi
 }
 
 TEST_CASE("a scan keeps the order of its operands", "[device]") {
-  const Array x = wholes({6, 37}, 1);
+  // On a GPU, the second spans several planes.
+  const Array x = wholes(GENERATE(Shape{6, 37}, Shape{3, 700}), 1);
   const int axis = GENERATE(0, 1);
   const auto running = [&](const Combine& combine) {
     return array_of(x.shape, [&](const Shape& at) {
@@ -83,6 +84,49 @@ TEST_CASE("views move elements as NumPy's do", "[device]") {
                 const Index tens = flat / 10 * 10;
                 return f64(tens + (flat + 3) % 10);
               }));
+}
+
+TEST_CASE("a store may lie across its source, and beyond its tensor", "[device]") {
+  const Array x = Random(2).array(Scalar::f32, {37, 50});
+  const Placed output = blank(Scalar::f32, {50, 37});
+  kernel("turn", [](TensorIn<f32> in, TensorOut<f32> out) {
+    out.store({cube_pos() * 32, 0}, -in.load({0, cube_pos() * 32}, {64, 32}).transposed());
+  }).launch(device(), Grid::blocks(2, 1), dense(Scalar::f32, x).tensor, output.tensor);
+  expect_same(output.read(),
+              array_of({50, 37}, [&](const Shape& at) { return -x.at({at[1], at[0]}); }));
+}
+
+TEST_CASE("variables take their next values at once, and keep what a later op reads", "[device]") {
+  const Array x = wholes({5, 5}, 3);
+  const auto got = [&](bool transposes) {
+    return through(x, x.shape, [&](const Reals& block) {
+      Var<Reals> a = block;
+      Var<Reals> b = Reals::full({5, 5}, 1);
+      const auto two_steps = [&] {
+        for ([[maybe_unused]] const auto step : range(cube_count() + 1)) {
+          const Reals next = (transposes ? a.transposed() : Reals(a)) + b;
+          a = b * 2;
+          b = next;
+        }
+      };
+      two_steps();
+      const Reals halfway = a;
+      two_steps();
+      return b + halfway;
+    });
+  };
+  for (const bool transposes : {false, true}) {
+    std::vector<Array> a = {x};
+    Array b(x.shape, 1);
+    for (int step = 0; step < 4; ++step) {
+      a.push_back(array_of(x.shape, [&](const Shape& at) { return b.at(at) * 2; }));
+      b = array_of(x.shape, [&](const Shape& at) {
+        return a[step].at(transposes ? Shape{at[1], at[0]} : at) + b.at(at);
+      });
+    }
+    expect_same(got(transposes),
+                array_of(x.shape, [&](const Shape& at) { return b.at(at) + a[2].at(at); }));
+  }
 }
 
 TEST_CASE("operators broadcast blocks, Vals and host numbers, and promote integers", "[device]") {

@@ -26,24 +26,25 @@ u64 reported(const std::string& report, const std::string& word) {
   return end == std::string::npos ? 0 : std::stoul(report.substr(report.rfind(' ', end - 1)));
 }
 
-/// The most loads that a loop starts before it uses one, in the first pass over a row. That pass
-/// reads the GPU's memory, and ends with shuffles. Later ones find the row in a cache.
+auto holding(const std::string& pattern) {
+  return [=](const std::string& line) { return matches(line, pattern); };
+}
+
+/// The most loads that are started with no float arithmetic between them.
 int loads_in_flight(const Listing& code) {
-  const auto holding = [](const std::string& pattern) {
-    return [=](const std::string& line) { return matches(line, pattern); };
-  };
-  const auto pass_end = std::ranges::find_if(code.lines, holding("SHFL"));
   int most = 0;
-  for (auto label = code.lines.begin(); label != pass_end; ++label) {
-    if (!label->ends_with(':')) {
-      continue;
-    }
-    const std::string name = label->substr(0, label->size() - 1);
-    const auto end = std::find_if(label, pass_end, holding("(" + name + ")"));
-    const auto use = std::find_if(label, end, holding("FADD|FSETP|FMNMX"));
-    most = std::max(most, end == pass_end ? 0 : int(std::count_if(label, use, holding("LDG"))));
+  for (auto first = code.lines.begin(); first != code.lines.end(); ++first) {
+    const auto use = std::find_if(first, code.lines.end(), holding("FADD|FSETP|FMNMX|BRA"));
+    most = std::max(most, int(std::count_if(first, use, holding("LDG"))));
   }
   return most;
+}
+
+Listing first_listing(const char* name, const cli::Words& shapes, const char* type,
+                      const Target& target) {
+  std::vector<ir::Function> kernels;
+  kernels.push_back(planned(name, shapes, type, target));
+  return listings_of(std::move(kernels), target).at(0);
 }
 
 TEST_CASE("the default split-K matmul fences its counter", "[nvidia]") {
@@ -101,25 +102,71 @@ TEST_CASE("attention at head size 128 is pipelined on matrix units, and spills n
   }
 }
 
-TEST_CASE("a sum down the columns of 4096 x 4096 has a cube for every multiprocessor", "[nvidia]") {
+TEST_CASE("decoding, and a sum down columns, have a cube for every multiprocessor", "[nvidia]") {
   const Target target = Target::named("sm_90a");
-  const std::vector<ir::Function> kernels = plan_routine(
-      *cli::find_routine("sum"), {.builtin_flags = {{"axis", "0"}}}, {"4096x4096"}, target);
-  REQUIRE(kernels.size() == 1);
-  // Each unit along x takes a line of at most four columns.
-  CHECK(4096 / (4 * kernels[0].cube[0]) >= target.multiprocessors);
-  CHECK(kernels[0].cube_dim() == 256);
+  jit::StandIn& stand_in = jit::StandIn::open(target);
+  const Device on = stand_in.device();
+  const auto cubes = [&] {
+    on.wait();
+    return stand_in.take_cube_counts().at(0);
+  };
+  const Tensor<bf16> square = on.empty<bf16>({4096, 4096});
+  const Tensor<bf16> row = on.empty<bf16>({1, 4096});
+  kernels::sum(on, on.empty<f32>({4096, 4096}), 0, on.empty<f32>({1, 4096}));
+  CHECK(cubes() >= target.multiprocessors);
+  kernels::matmul(on, on.empty<bf16>({1, 4096}), square, row);
+  CHECK(cubes() >= target.multiprocessors);
+  kernels::matmul(on, on.empty<f32>({1, 4096}), square.permute({1, 0}), row);
+  CHECK(cubes() >= target.multiprocessors);
+  const auto weights = kernels::gguf_operand(on.empty<u8>({4096, 2304}), kernels::GgufFormat::q4_0);
+  kernels::matmul(on, on.empty<f32>({1, 4096}), weights.transposed(), row);
+  CHECK(cubes() >= target.multiprocessors);
+  const Tensor<bf16> cache = on.empty<bf16>({12, 4096, 64});
+  kernels::attention(on, on.empty<bf16>({12, 1, 64}), cache, cache, on.empty<bf16>({12, 1, 64}));
+  CHECK(cubes() >= target.multiprocessors);
 }
 
 TEST_CASE("the row kernels keep four loads in flight as they read a row", "[nvidia]") {
   const Target target = Target::named(GENERATE("sm_80", "sm_90a"));
-  for (const char* name : {"sum", "softmax", "layer_norm"}) {
-    std::vector<ir::Function> kernels;
-    kernels.push_back(planned(name, {"4096x4096"}, "f32", target));
-    const Listing code = listings_of(std::move(kernels), target).at(0);
+  for (const char* name : {"sum", "scan", "softmax", "layer_norm"}) {
+    const Listing code = first_listing(name, {"4096x4096"}, "f32", target);
     CAPTURE(target.name, name, code.text());
     CHECK(loads_in_flight(code) >= 4);
+    CHECK(code.has("LDG.E.128") == (std::string_view(name) != "scan"));
   }
+}
+
+TEST_CASE("a row that fits in registers is read once", "[nvidia]") {
+  for (const char* name : {"softmax", "layer_norm"}) {
+    const Listing code = first_listing(name, {"4096x4096"}, "f32", Target::named("sm_80"));
+    CAPTURE(name, code.text());
+    // Each of 128 units has eight lines of the row.
+    CHECK(std::ranges::count_if(code.lines, holding("LDG")) == 8);
+    CHECK(std::ranges::count_if(code.lines, holding("LDG.E.128")) == 8);
+    CHECK_FALSE(code.has("STL"));
+  }
+}
+
+TEST_CASE("a scan of rows stays in registers", "[nvidia]") {
+  const Listing code = first_listing("scan", {"4096x4096"}, "f32", Target::named("sm_80"));
+  CAPTURE(code.text());
+  CHECK(code.has("SHFL"));
+  CHECK_FALSE(code.has("STS|LDS"));
+}
+
+TEST_CASE("4-bit weights are unpacked with no conversion of an integer, and rounded in pairs",
+          "[nvidia]") {
+  const Target target = Target::named("sm_80");
+  jit::StandIn& stand_in = jit::StandIn::open(target);
+  const Device on = stand_in.device();
+  const kernels::Operand weights =
+      kernels::quantized(on, on.empty<f32>({4096, 4096}),
+                         {.bits = 4, .column_major = true, .block_rows = 32, .block_columns = 1});
+  stand_in.take_kernels();
+  kernels::matmul(on, on.empty<bf16>({16, 4096}), weights, on.empty<bf16>({16, 4096}));
+  const Binary binary = jit::compile(std::move(stand_in.take_kernels().at(0)), target);
+  CHECK_THAT(binary.code, says("mma.sync") && says("cvt.rn.bf16x2.f32") &&
+                              !says("cvt.rn.f32.s32") && !says("cvt.rn.f32.u32"));
 }
 
 }  // namespace

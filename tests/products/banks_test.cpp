@@ -63,5 +63,14 @@ TEST_CASE("the main loop of matmul has no bank conflicts", "[banks]") {
   check_further_steps(report);
 }
 
+TEST_CASE("a transposing copy goes through shared memory, with no bank conflicts", "[banks]") {
+  const Placed x = dense(Scalar::f32, Random(1).array(Scalar::f32, {64, 64}));
+  const test::BankReport report;
+  for (const Index rows : {32, 64}) {
+    kernels::transpose(device(), x.tensor.slice(0, 0, rows), blank(Scalar::f32, {64, rows}));
+  }
+  check_further_steps(report);
+}
+
 }  // namespace
 }  // namespace products

@@ -78,6 +78,17 @@ TEST_CASE("products of several tiles and steps match f64", "[large]") {
   }
 }
 
+TEST_CASE("one row times narrow weights that lie along K matches f64", "[device]") {
+  Random random(2);
+  for (const auto& [type, k] : {std::pair<Scalar, Index>{Scalar::f16, 301}, {Scalar::bf16, 2100}}) {
+    const Array a = random.array(Scalar::f32, {1, k});
+    const Array b = random.array(type, {k, 21});
+    const Placed c = blank(Scalar::f32, {1, 21});
+    kernels::matmul(device(), dense(Scalar::f32, a).tensor, column_major(type, b).tensor, c.tensor);
+    expect_near(c, product(a, b, {1, 21}), slack_for(Scalar::f32, k));
+  }
+}
+
 TEST_CASE("the largest tiles fit, with sums of f64 in slices of several chains", "[large]") {
   const AnyTensor one = dense(Scalar::f64, Array({1}, 1)).tensor;
   const AnyTensor row = dense(Scalar::f64, Array({2048}, 2)).tensor;

@@ -7,6 +7,7 @@
 #include "backends/cpu/fault_keeper.hpp"
 #include "backends/cpu/lockstep/lockstep.hpp"
 #include "backends/cpu/memory/plane_memory.hpp"
+#include "backends/cpu/memory/whole_stores.hpp"
 #include "backends/cpu/remarks.hpp"
 #include "backends/cpu/time_slices.hpp"
 #include "backends/cpu/widen_masks.hpp"
@@ -282,6 +283,7 @@ Binary compile_for_cpu(ir::Function& kernel, const Target& target, const Backend
   CpuEmitter(kernel, in_lockstep, target.plane_dim, schedule, module.module()).run(binary);
   module.finish(passes, options, [&](llvm::Function& function) {
     if (!target.mask_registers) {
+      cpu::keep_whole_stores(function);
       cpu::widen_masks(function, target.vector_register_bits);
     }
   });

@@ -275,6 +275,7 @@ bool Plan::must_store(const Inst& inst) const {
   }
   const std::vector<BlockUse>& uses = uses_.at(block);
   const bool loads = inst.op == Op::load_block;
+  bool passes_store = false;
   if (loads) {
     const auto first = order_.begin() + Index(positions_.at(&inst).first);
     const auto last = order_.begin() + Index(positions_.at(last_use(block)).last);
@@ -284,12 +285,18 @@ bool Plan::must_store(const Inst& inst) const {
         })) {
       return true;
     }
+    passes_store =
+        std::any_of(first, last, [](const Inst* each) { return each->op == Op::store_block; });
   }
   if (policy_.stores_factors && is_only_factor(block)) {
     return *policy_.stores_factors;
   }
   if (!is_small(kernel_.type(block))) {
     return false;
+  }
+  // A GPU would start the load only after that store, and then wait for it.
+  if (passes_store && !policy_.has_vectors) {
+    return true;
   }
   const auto dense = loads ? density(inst) : std::nullopt;
   const auto costs_more = [&](const BlockUse& use) {
@@ -324,6 +331,22 @@ const Inst* Plan::last_use(Value block) const {
     }
   }
   return last;
+}
+
+Value Plan::inherits_place_of(Value carried) const {
+  const Inst& loop = *kernel_.owner_of(carried);
+  const std::vector<Transfer> entering = transfers(loop);
+  const auto own = std::ranges::find(entering, carried, &Transfer::to);
+  if (own == entering.end()) {
+    return {};
+  }
+  const Value first = own->from;
+  const Inst* source = kernel_.definition(first);
+  const bool is_free = source != nullptr && !is_block_op(source->op) &&
+                       source->region() == loop.region() && uses_.at(first).size() == 1 &&
+                       uses_.at(first)[0].depth == 0 &&
+                       std::ranges::count(loop.operands, first) == 1;
+  return is_free ? first : Value();
 }
 
 Values Plan::dying_at(const Inst& inst) const {
@@ -434,11 +457,12 @@ bool Plan::follows_from_index(Value number, const Inst& loop, int depth) const {
              [&](Value operand) { return follows_from_index(operand, loop, depth + 1); });
 }
 
-bool Plan::is_predictable(const Inst& load) const {
-  const Inst* loop = load.parent();
+bool Plan::is_predictable(const Inst& access) const {
+  const Inst* loop = access.parent();
   return loop != nullptr && loop->op == Op::for_ && kernel_.is_constant(loop->step()) &&
-         std::ranges::all_of(load.operands,
-                             [&](Value operand) { return follows_from_index(operand, *loop, 0); });
+         std::ranges::all_of(access.operands, [&](Value operand) {
+           return kernel_.type(operand).is_block() || follows_from_index(operand, *loop, 0);
+         });
 }
 
 }  // namespace kiln::ir::blocks

@@ -75,6 +75,10 @@ class Plan {
   /// The loop-carried block whose place a stored one can take, if any.
   Value takes_place_of(Value block) const { return places_.at(block); }
 
+  /// The result of an earlier construct whose place a loop-carried block can keep, if any: its
+  /// first value, where nothing else reads that.
+  Value inherits_place_of(Value carried) const;
+
   /// The blocks that are needed no more once this instruction has ended.
   Values dying_at(const Inst& inst) const;
   /// For a loop or a terminator. What a `continue` passes goes straight to the next trip.
@@ -104,8 +108,8 @@ class Plan {
 
   /// Whether anything in the construct may change what the load gives.
   bool may_change(const Inst& construct, const Inst& load) const;
-  /// Whether the load stands directly in a `for`, and where it reads follows from the index alone.
-  bool is_predictable(const Inst& load) const;
+  /// Whether a load or a store stands directly in a `for`, and its origin follows from the index.
+  bool is_predictable(const Inst& access) const;
 
  private:
   struct Interval {

@@ -110,7 +110,7 @@ WideScore greatest_score(const Query& query) {
 
 Floats attend_safely(const Query& query, const Cache& values, Index size) {
   const WideScore most = greatest_score(query);
-  CompensatedSum weights;
+  CompensatedSum<> weights;
   query.for_each_key([&](const Val<Index>& /*key*/, const WideScore& score) {
     weights.add(weight_beside(score, most));
   });

@@ -2,7 +2,7 @@
 
 // How the elementwise kernels divide their output among units. A row is the last axis.
 
-#include "kernels/numbers.hpp"
+#include "kernels/sizes.hpp"
 #include "kernels/strided/axes.hpp"
 #include "kernels/strided/strided.hpp"
 
@@ -13,7 +13,7 @@ inline TeamLayout walking_layout(const Dimensions& axes, int width, const Target
   if (axes.size() > 1 && axes.back().extent < short_row * width) {
     return {1, width, 1};
   }
-  return {target.plane_dim, width, target.backend == Backend::cpu ? 256 : width == 1 ? 4 : 1};
+  return {target.plane_dim, width, std::max(int(sizes_for(target).elements.in_unit) / width, 1)};
 }
 
 inline Grid walking_grid(const TeamLayout& layout, const Dimensions& axes, const Target& target) {

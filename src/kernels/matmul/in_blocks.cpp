@@ -1,4 +1,5 @@
-// The matmul in blocks. It takes any operands on any target, and has one order on all of them.
+// The matmul in blocks. It takes any operands on any target, and has one order on all of them, but
+// for `partial_sums`.
 // Of M, its kernel knows only whether that is 1, so a new number of rows compiles nothing.
 
 #include "kernels/matmul/problem.hpp"
@@ -27,8 +28,13 @@ struct Design {
   bool is_transposed;
   /// Whether a slice may have several chains.
   bool is_long;
-  /// For each operand whose decoder may give anything beyond K: the type of its values.
-  std::array<std::optional<Scalar>, 2> masked;
+  /// Unless it is 0, so many partial accumulators share the K of each sum of a single row. The
+  /// right operand is then not transposed as it is read.
+  Index partial_sums;
+  /// Of each operand's values.
+  std::array<Scalar, 2> types;
+  /// Whether an operand's decoder may give anything beyond K.
+  std::array<bool, 2> is_masked;
 };
 
 bool is_callers(const Operand& operand) {
@@ -60,6 +66,26 @@ void store(const Tile& output, const Block<Working>& sums, const Val<Index>& row
   elementwise(write_if_there, each_row, each_column, sums);
 }
 
+/// `factor` gives a step of one of the operands. The sums are f32.
+Block<Working> row_in_partial_sums(const Design& design, const MatmulSizes& tile,
+                                   const auto& factor, const Val<Index>& first,
+                                   const Val<Index>& end) {
+  const Index width = design.partial_sums;
+  Var sums = Block<f32>::full({tile.n, width}, 0);
+  for (const auto k : range(first, end, tile.k)) {
+    const std::array steps = {factor(0, k), factor(1, k).transposed()};
+    for (Index at = 0; at < tile.k; at += width) {
+      const auto part = [&](size_t side) {
+        const Choice<TileNumber> own({design.types.at(side)});
+        return cast<f32>(steps.at(side).slice(1, at, width));
+      };
+      const Block<f32> left = part(0);
+      sums = current_target().fast_fma ? fma(left, part(1), sums) : left * part(1) + sums;
+    }
+  }
+  return Block<Working>(sums.sum(1).transposed().handle());
+}
+
 void multiply(const Design& design, const MatmulSizes& tile, const Sink& sink,
               const std::array<BlockSource, 2>& operands,
               const std::array<Val<Index>, 3>& extents) {
@@ -82,11 +108,10 @@ void multiply(const Design& design, const MatmulSizes& tile, const Sink& sink,
   const auto factor = [&](size_t side, const Val<Index>& k) {
     const Block<TileNumber> block = operands.at(side).load(
         side == 0 ? Piece{row, k, tile.m, tile.k, batch} : Piece{k, column, tile.k, tile.n, batch});
-    const std::optional<Scalar>& type = design.masked.at(side);
-    if (!type) {
+    if (!design.is_masked.at(side)) {
       return block;
     }
-    const Choice<TileNumber> own({*type});
+    const Choice<TileNumber> own({design.types.at(side)});
     return select(Block<Index>::iota(block.shape(), int(1 - side)) < depth - k, block, 0);
   };
   // The operands' parameters may have this marker, so only the sums' own code sees the choice.
@@ -96,6 +121,9 @@ void multiply(const Design& design, const MatmulSizes& tile, const Sink& sink,
   };
   const auto zeros = [&] { return Var(Block<Working>::full(shape, 0)); };
   const auto chain = [&](const Val<Index>& first) {
+    if (design.partial_sums > 0) {
+      return row_in_partial_sums(design, tile, factor, first, min(first + chain_length, end));
+    }
     Var<Block<Working>> sums = with_sums(zeros);
     for (const auto k : range(first, min(first + chain_length, end), tile.k)) {
       const auto left = factor(0, k);
@@ -175,11 +203,28 @@ std::vector<MatmulSizes> usual_tiles(const Target& target, const Problem& proble
   return both;
 }
 
+bool shares_k(const Problem& problem) {
+  const OperandFacts& right = problem.right.facts();
+  const auto is_plain = [](const Operand& each) { return !each.decoder() && !is_packed(each); };
+  return problem.m() == 1 && !is_reproducible() && problem.sum == Scalar::f32 &&
+         is_plain(problem.left) && is_plain(problem.right) && bytes_of(right.type) < 4 &&
+         right.column_major && problem.right.argument().strides().back() == 1;
+}
+
 Design design_for(const Target& target, const Problem& problem, Index k_parts, int larger) {
   const bool transposes =
       problem.n() <= few_columns && problem.m() > 1 && !needs_one_tile(target, problem);
-  Design design = {usual_tiles(target, problem, transposes, k_parts), problem.sum, k_parts,
-                   transposes, problem.k() > chain_length * k_parts};
+  Design design = {.tiles = usual_tiles(target, problem, transposes, k_parts),
+                   .sum = problem.sum,
+                   .parts = k_parts,
+                   .is_transposed = transposes,
+                   .is_long = problem.k() > chain_length * k_parts,
+                   .types = {problem.left.facts().type, problem.right.facts().type}};
+  if (const MatmulSizes tile = sizes_for(target).shared_k;
+      shares_k(problem) && problem.k() >= tile.k) {
+    design.tiles = {{1, tile.n, tile.k}};
+    design.partial_sums = tile.m;
+  }
   for (MatmulSizes& tile : design.tiles) {
     for (int i = 0; i < std::abs(larger); ++i) {
       Index& side = i % 2 == 0 || tile.m <= few_columns ? tile.n : tile.m;
@@ -197,10 +242,8 @@ Design design_for(const Target& target, const Problem& problem, Index k_parts, i
   }
   for (size_t side = 0; const Operand* operand : {&problem.left, &problem.right}) {
     const auto is_ragged = [&](const MatmulSizes& tile) { return problem.k() % tile.k != 0; };
-    if (is_callers(*operand) && std::ranges::any_of(design.tiles, is_ragged)) {
-      design.masked.at(side) = operand->facts().type;
-    }
-    ++side;
+    design.is_masked.at(side++) =
+        is_callers(*operand) && std::ranges::any_of(design.tiles, is_ragged);
   }
   return design;
 }
@@ -239,8 +282,9 @@ Planned plan_in_blocks(const Target& target, const Problem& problem, Index k_par
     return refusal("another tile could change the bits of the matrix units");
   }
   const Design design = design_for(target, problem, k_parts, larger);
-  std::string key = format("{} {} {} {}", design.is_transposed, design.is_long,
-                           problem.left.facts().key(), problem.right.facts().key());
+  std::string key =
+      format("{} {} {} {} {}", design.is_transposed, design.is_long, design.partial_sums,
+             problem.left.facts().key(), problem.right.facts().key());
   for (const MatmulSizes& each : design.tiles) {
     // There may be a total, a chain's sums and a copy to store from, beside the factors.
     if (larger > 0 && u64(3 * each.m * each.n * bytes_of(problem.sum)) > target.max_shared_bytes) {

@@ -4,7 +4,7 @@
 
 #include "kernels/matmul/staged.hpp"
 #include "kernels/messages.hpp"
-#include "kernels/numbers.hpp"
+#include "kernels/sizes.hpp"
 #include "kiln/kernels/persistent.hpp"
 
 namespace kiln::kernels {
@@ -45,11 +45,8 @@ Sizes usual_sizes(const Target& target, const Problem& problem, Scope scope, int
                           problem.instruction(target, Scope::group) != nullptr;
     const Index columns = lanes < 32 ? 2 * Index(instruction->n) : converts ? 32 : 64;
     sizes = {{2 * rows, 2 * columns, usual_depth(target, *instruction)}, {rows, columns}};
-  } else if (target.backend == Backend::cpu) {
-    // Sixteen sums where there are 32 vector registers, and else eight.
-    sizes = {{32, 64, 32}, {4, (lanes >= 16 ? 4 : 2) * lanes}};
   } else {
-    sizes = {{2 * lanes, 64, 16}, {lanes, 32}};
+    sizes = {sizes_for(target).stages.stage, sizes_for(target).stages.tile};
   }
   for (int i = 0; i < smaller; ++i) {
     Index& side = i % 2 == 0 ? sizes.stage.n : sizes.stage.m;
@@ -164,12 +161,11 @@ MainLoop usual_loop(const Target& target, const Strategy& strategy) {
 
 StageConfig usual_stage(const Target& target, const Problem& problem,
                         const MatmulOptions& options) {
-  // A CPU has no banks, and its vector loads want whole rows. Vulkan's matrices take no swizzle
-  // without another copy.
-  const bool wants_rows =
-      target.backend == Backend::cpu ||
-      (target.backend == Backend::spirv && problem.instruction(target, Scope::plane) != nullptr);
-  const bool drops_swizzle = wants_rows && options.strategy->layout() == StageLayout::swizzled;
+  const StageSizes sizes = sizes_for(target).stages;
+  const bool swizzles = problem.instruction(target, Scope::plane) != nullptr
+                            ? sizes.swizzles_for_matrices
+                            : sizes.swizzles;
+  const bool drops_swizzle = !swizzles && options.strategy->layout() == StageLayout::swizzled;
   return {.strategy = options.strategy,
           .stages = options.stages.value_or(target.has(Feature::async_copies) ? 3 : 2),
           .layout = options.layout.value_or(drops_swizzle ? StageLayout::strided

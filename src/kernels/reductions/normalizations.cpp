@@ -1,11 +1,11 @@
-// A team makes several passes over its row, which is in the cache after the first.
+// A cube makes several passes over its rows, which are in registers or a cache after the first.
 
 #include "kiln/kernels/normalizations.hpp"
 
 #include <algorithm>
 
-#include "kernels/numbers.hpp"
-#include "kernels/reductions/chunks.hpp"
+#include "kernels/checks.hpp"
+#include "kernels/reductions/segments.hpp"
 #include "kernels/strided/floats.hpp"
 #include "kiln/runtime/reproducible.hpp"
 
@@ -16,7 +16,7 @@ enum class Norm : u8 { softmax, log_softmax, layer, rms };
 
 struct NormConfig {
   friend bool operator==(const NormConfig&, const NormConfig&) = default;
-  size_t hash_of_config() const { return size_t(norm) + 4 * accumulators; }
+  size_t hash_of_config() const { return size_t(norm) + 4 * tiling.step; }
 
   Norm norm = Norm::softmax;
   Scalar type = Scalar::f32;
@@ -24,10 +24,7 @@ struct NormConfig {
   bool has_bias = false;
   /// Whether softmax keeps its exponentials in the output, and does not compute them twice.
   bool keeps_exponentials = false;
-  TeamLayout layout;
-  Index accumulators = 1;
-  /// Whether the rows are contiguous and the target is a CPU. The next row is then prefetched.
-  bool is_cpu_contiguous = false;
+  SegmentTiling tiling = {};
   /// Whether a row has several chunks.
   bool is_long = false;
 };
@@ -55,251 +52,182 @@ struct Epsilons {
   Val<Working> up;
 };
 
-using Function = std::function<Number(const Number&)>;
-
-Numbers each(const Numbers& numbers, const Function& function) {
-  Numbers results;
-  std::ranges::transform(numbers, std::back_inserter(results), function);
-  return results;
-}
-
-/// One row of a tensor.
-class Row {
- public:
-  Row(const NormConfig& config, const Strided& tensor)
-      : design_(config),
-        tensor_(tensor),
-        start_(tensor.start(config.layout.team_index(), 1)),
-        next_(tensor.start(config.layout.team_index() + 1, 1)) {}
-
-  Val<Index> length() const { return tensor_.extent(-1); }
-
-  Numbers load(const Val<Index>& position, const Inside& inside = {}) const {
-    return tensor_.load_after(start_, position * tensor_.stride(-1), design_.layout.width, inside);
-  }
-  void store(const Val<Index>& position, const Numbers& numbers, const Inside& inside = {}) const {
-    tensor_.store(start_ + position * tensor_.stride(-1), numbers, inside);
-  }
-  /// Prefetches that position of the next row, which the same CPU thread is likely to take.
-  void prefetch(const Val<Index>& position) const {
-    if (design_.is_cpu_contiguous) {
-      tensor_.prefetch(next_ + position);
+/// The rows of the calling cube, and passes over them.
+struct Rows {
+  WorkingBlock sum(const Steps& terms) const {
+    const Stretch& all = tile.stretch();
+    if (!config.is_long) {
+      return tile.fold(all, terms, 0, std::plus());
     }
-  }
-
-  Number fold(const Fold& fold, const Val<Index>& count, const Reader& read) const {
-    return design_.layout.team_size == 1
-               ? fold.in_unit(design_.accumulators, 1, count, read)[0].value
-               : fold.in_team(design_.layout, count, read).value;
-  }
-  /// Call it before a loop folds again: a team of several planes reuses its shared memory.
-  void finish_folds() const {
-    if (design_.layout.team_size > plane_dim()) {
-      sync_cube();
-    }
-  }
-  Number sum(const Function& term) const {
-    return total([&](const Val<Index>& position, const Inside& inside) {
-      return each(load(position, inside), term);
-    });
-  }
-  /// `sum` that also prefetches the next row, for the slowest pass. It stores the terms to `kept`,
-  /// if that is given.
-  Number sum_and_prefetch(const Function& term, const Row* kept = nullptr) const {
-    return total([&](const Val<Index>& position, const Inside& inside) {
-      prefetch(position);
-      const Numbers terms = each(load(position, inside), term);
-      if (kept != nullptr) {
-        kept->store(position, terms, inside);
-      }
-      return terms;
-    });
-  }
-
-  /// Stores what `make` gives at each position. A unit has the same positions as in a fold.
-  void fill(const std::function<Numbers(const Val<Index>&)>& make) const {
-    const TeamLayout& layout = design_.layout;
-    for (const auto position :
-         range(layout.position(0), length(), layout.team_size * layout.width)) {
-      prefetch(position);
-      store(position, make(position));
-    }
-  }
-
- private:
-  Number total(const Reader& read) const {
-    const Fold adding(0, std::plus());
-    if (!design_.is_long) {
-      return fold(adding, length(), read);
-    }
-    const Index chunk = accumulator_length * design_.accumulators;
-    CompensatedSum chunks;
-    for (const auto first : range(0, length(), chunk)) {
-      chunks.add(fold(adding, kiln::min(length() - first, chunk),
-                      [&](const Val<Index>& position, const Inside& inside) {
-                        return read(first + position, inside);
-                      }));
-      finish_folds();
+    const Index chunk = accumulator_length * config.tiling.step;
+    CompensatedSum<WorkingBlock> chunks = {tile.full(0, 1), tile.full(0, 1)};
+    for (const auto first : range(0, all.end, chunk)) {
+      chunks.add(tile.fold({first, kiln::min(first + chunk, all.end)}, terms, 0, std::plus()));
     }
     return chunks.total;
   }
+  WorkingBlock mean(const Steps& terms) const {
+    return sum(terms) / cast<Working>(tile.stretch().end);
+  }
 
-  const NormConfig& design_;
-  const Strided& tensor_;
-  Val<Index> start_;
-  Val<Index> next_;
+  const NormConfig& config;
+  const SegmentTile& tile;
+  Steps values;
 };
 
-void record_softmax(const NormConfig& config, const Row& x, const Row& output) {
-  // The maximum starts finite, so that a row of -inf gives no NaN. A NaN input shows in the sum.
-  const Fold greatest(-largest_finite(),
-                      [](const Number& a, const Number& b) { return select(b > a, b, a); });
-  const Number top = x.fold(
-      greatest, x.length(),
-      [&](const Val<Index>& position, const Inside& inside) { return x.load(position, inside); });
-  const auto power = [&](const Number& value) { return exp(value - top); };
-  if (config.norm == Norm::log_softmax) {
-    // The greatest element's own 1 is kept out of the sum, in which small terms would be lost.
-    const Number peaks =
-        x.sum([&](const Number& value) { return cast<Working>(value - top == 0); });
-    const Number rest = x.sum_and_prefetch(
-        [&](const Number& value) { return select(value - top == 0, 0, power(value)); });
-    const Number shift = log1p(rest + kiln::max(peaks - 1, 0));
-    output.fill([&](const Val<Index>& position) {
-      return each(x.load(position), [&](const Number& value) { return value - top - shift; });
-    });
-    return;
-  }
-  const Number total = x.sum_and_prefetch(power, config.keeps_exponentials ? &output : nullptr);
-  const Number factor = 1 / select(total == 0, 1, total);
-  output.fill([&](const Val<Index>& position) {
-    return each((config.keeps_exponentials ? output : x).load(position), [&](const Number& value) {
-      return (config.keeps_exponentials ? value : power(value)) * factor;
-    });
-  });
+/// Each element less its row's greatest. That starts finite, so that a row of -inf gives no NaN. A
+/// NaN input shows in the sum.
+Steps below_greatest(const Rows& rows) {
+  const auto greater = [](const Number& a, const Number& b) { return select(b > a, b, a); };
+  const WorkingBlock top =
+      rows.tile.fold(rows.tile.stretch(), rows.values, -largest_finite(), greater);
+  return [top, &rows](const Step& step) { return rows.values(step) - top; };
 }
 
-/// A row's statistics. They are those of `x * scale - center`, and for most rows of `x` itself.
+void record_softmax(const Rows& rows, const Strided& output) {
+  const bool keeps = rows.config.keeps_exponentials;
+  const Steps shifted = below_greatest(rows);
+  const Steps powers = rows.tile.kept([&](const Step& step) {
+    const WorkingBlock own = exp(shifted(step));
+    if (keeps) {
+      rows.tile.store(output, step.first, own);
+    }
+    return keeps ? rows.tile.load(output, step.first, rows.config.tiling.step) : own;
+  });
+  const WorkingBlock total = rows.sum(powers);
+  const WorkingBlock factor = 1 / select(total == 0, 1, total);
+  const Steps again = keeps ? rows.tile.read(output) : powers;
+  rows.tile.write(output, [&](const Step& step) { return again(step) * factor; });
+}
+
+/// The greatest element's own 1 is kept out of the sum, in which small terms would be lost.
+void record_log_softmax(const Rows& rows, const Strided& output) {
+  const Steps shifted = below_greatest(rows);
+  const WorkingBlock peaks =
+      rows.sum([&](const Step& step) { return cast<Working>(shifted(step) == 0); });
+  const WorkingBlock rest = rows.sum([&](const Step& step) {
+    return shifted(step).map([](const Number& own) { return select(own == 0, 0, exp(own)); });
+  });
+  const WorkingBlock shift = log1p(rest + kiln::max(peaks - 1, 0));
+  rows.tile.write(output, [&](const Step& step) { return shifted(step) - shift; });
+}
+
+/// Each row's statistics. They are those of `x * scale - center`, and for most rows of `x` itself.
 class Moments {
  public:
-  /// Measures the row again if its squares overflow or underflow, or if its mean is so large that
-  /// the mean's rounding error is significant beside the standard deviation.
-  Moments(const NormConfig& config, const Row& x, const Epsilons& epsilons)
-      : centers_(config.norm == Norm::layer), epsilon_(epsilons.plain) {
+  /// Measures the rows again if the squares of one overflow or underflow, or if its mean is so
+  /// large that the mean's rounding error is significant beside the standard deviation.
+  Moments(const Rows& rows, const Epsilons& epsilons)
+      : rows_(rows),
+        epsilons_(epsilons),
+        by_(rows.config.type),
+        scale_(rows.tile.full(1, 1)),
+        center_(rows.tile.full(0, 1)),
+        mean_(center_),
+        variance_(center_) {
     // One repeat finds a scale, and up to three move the center to the float nearest the mean.
     constexpr int most_repeats = 4;
-    Var<i32> repeats = 0;
-    while_([&] { return repeats <= most_repeats; },
-           [&] {
-             measure(x);
-             const Val<bool> changes =
-                 adjust(Rescaling(config.type), epsilons, repeats < most_repeats);
-             // `changes` is uniform in the team already. The `plane_any` tells the CPU backend so.
-             repeats = select(config.layout.team_size == 1 ? changes : plane_any(changes),
-                              repeats + 1, most_repeats + 1);
-             x.finish_folds();
-           });
+    for (const auto repeat : range(most_repeats + 1)) {
+      measure();
+      const WorkingBlock changes = elementwise(std::bind_front(&Moments::change_for, this), scale_,
+                                               center_, mean_, variance_);
+      const Val<i32> changing = (changes != 1).sum(1 - rows.tile.axis()).item();
+      if_((changing == 0) | (repeat == most_repeats), [&] { break_(repeat); });
+      center_ = select(changes == 0, center_ + mean_, center_ * changes);
+      scale_ = select(changes == 0, scale_, scale_ * changes);
+    }
   }
 
-  Number deviation_of(const Number& value) const {
-    return centers_ ? value * scale_ - center_ - mean_ : value * scale_;
+  WorkingBlock deviations(const Step& step) const {
+    const WorkingBlock scaled = rows_.values(step) * scale_;
+    return centers() ? scaled - center_ - mean_ : scaled;
   }
   /// The reciprocal of the standard deviation, or 0 if both variance and epsilon are 0.
-  Number factor() const {
-    const Number square = variance_ + epsilon_;
-    return select(square == 0, 0, 1 / sqrt(square));
+  WorkingBlock factors() const {
+    const auto factor = [&](const Number& scale, const Number& variance) {
+      const Number square = variance + epsilon_for(scale);
+      return select(square == 0, 0, 1 / sqrt(square));
+    };
+    return elementwise(factor, scale_, variance_);
   }
 
  private:
-  void measure(const Row& x) {
-    const Number count = cast<Working>(x.length());
-    if (centers_) {
-      mean_ = x.sum([&](const Number& value) { return value * scale_ - center_; }) / count;
-    }
-    variance_ = x.sum_and_prefetch([&](const Number& value) {
-      const Number deviation = deviation_of(value);
-      return deviation * deviation;
-    }) / count;
+  bool centers() const { return rows_.config.norm == Norm::layer; }
+
+  Number epsilon_for(const Number& scale) const {
+    return select(scale == 1, epsilons_.plain, select(scale < 1, epsilons_.down, epsilons_.up));
   }
 
-  /// If `may`, moves to a better scale or center, and returns whether it did.
-  Val<bool> adjust(const Rescaling& by, const Epsilons& epsilons, const Val<bool>& may) {
-    const Number square = variance_ + epsilon_;
-    const Number mean = center_ + mean_;
-    const Val<bool> shrinks = may & (scale_ == 1) & !isfinite(square);
+  void measure() {
+    if (centers()) {
+      mean_ = rows_.mean([&](const Step& step) { return rows_.values(step) * scale_ - center_; });
+    }
+    variance_ = rows_.mean([&](const Step& step) {
+      return deviations(step).map([](const Number& own) { return own * own; });
+    });
+  }
+
+  /// What a row's scale had better be multiplied by, or 0 if its center had better move.
+  Number change_for(const Number& scale, const Number& center, const Number& mean,
+                    const Number& variance) const {
+    const Number square = variance + epsilon_for(scale);
+    const Val<bool> shrinks = (scale == 1) & !isfinite(square);
     // Only a row with a small mean is scaled up. Around a larger one, so small a variance is 0.
     const Val<bool> grows =
-        may & (scale_ == 1) & (square < by.least_variance) & (abs(mean) < 0x1p-10);
-    const Val<bool> moves = may & (abs(mean_) > 4 * sqrt(variance_)) & (mean != center_);
-    if_(shrinks | grows, [&] {
-      scale_ = select(shrinks, Number(by.down), by.up);
-      epsilon_ = select(shrinks, epsilons.down, epsilons.up);
-      center_ *= scale_;
-    }).else_if(moves, [&] { center_ = mean; });
-    return shrinks | grows | moves;
+        (scale == 1) & (square < by_.least_variance) & (abs(center + mean) < 0x1p-10);
+    const Val<bool> moves = (abs(mean) > 4 * sqrt(variance)) & (center + mean != center);
+    return select(shrinks, by_.down, select(grows, by_.up, cast<Working>(!moves)));
   }
 
-  bool centers_;
-  Var<Working> epsilon_;
-  Var<Working> scale_ = 1;
-  Var<Working> center_ = 0;
-  Var<Working> mean_ = 0;
-  Var<Working> variance_ = 0;
+  const Rows& rows_;
+  const Epsilons& epsilons_;
+  Rescaling by_;
+  Var<WorkingBlock> scale_;
+  Var<WorkingBlock> center_;
+  Var<WorkingBlock> mean_;
+  Var<WorkingBlock> variance_;
 };
 
-void record_norm(const NormConfig& config, const Row& x, const Row& weight, const Row& bias,
-                 const Row& output, const Epsilons& epsilons) {
-  const Moments moments(config, x, epsilons);
-  const Number factor = moments.factor();
-  output.fill([&](const Val<Index>& position) {
-    const Numbers values = x.load(position);
-    const Numbers weights = config.has_weight ? weight.load(position) : Numbers();
-    const Numbers biases = config.has_bias ? bias.load(position) : Numbers();
-    Numbers results;
-    for (size_t i = 0; i < values.size(); ++i) {
-      const Number scaled = moments.deviation_of(values[i]) * factor;
-      const Number weighted = config.has_weight ? scaled * weights[i] : scaled;
-      results.push_back(config.has_bias ? weighted + biases[i] : weighted);
-    }
-    return results;
+void record_norm(const Rows& rows, const Strided& weight, const Strided& bias,
+                 const Strided& output, const Epsilons& epsilons) {
+  const Moments moments(rows, epsilons);
+  const WorkingBlock factors = moments.factors();
+  rows.tile.write(output, [&](const Step& step) {
+    const auto load = [&](const Strided& tensor) {
+      return rows.tile.load(tensor, step.first, rows.config.tiling.step);
+    };
+    const WorkingBlock scaled = moments.deviations(step) * factors;
+    const WorkingBlock weighted = rows.config.has_weight ? scaled * load(weight) : scaled;
+    return rows.config.has_bias ? weighted + load(bias) : weighted;
   });
 }
 
 void record_rows(const NormConfig& config, const Strided& x, const Strided& weight,
                  const Strided& bias, const Strided& output, const Epsilons& epsilons) {
-  if_(config.layout.team_index() < x.blocks(1), [&] {
-    if (config.norm == Norm::softmax || config.norm == Norm::log_softmax) {
-      record_softmax(config, {config, x}, {config, output});
-    } else {
-      record_norm(config, {config, x}, {config, weight}, {config, bias}, {config, output},
-                  epsilons);
-    }
-  });
+  const SegmentTile tile(config.tiling, x);
+  const Rows rows = {config, tile, tile.read(x)};
+  if (config.norm == Norm::softmax) {
+    record_softmax(rows, output);
+  } else if (config.norm == Norm::log_softmax) {
+    record_log_softmax(rows, output);
+  } else {
+    record_norm(rows, weight, bias, output, epsilons);
+  }
 }
 
-/// The number of partial accumulators depends only on the row's length and the target, so the
-/// result's bits do not depend on the batch or the layout. The reproducible mode takes a CPU's.
-void choose_layout(NormConfig& config, const std::vector<AnyTensor>& all, const Target& target) {
-  const auto length = Index(std::bit_ceil(u64(all[0].shape().back())));
-  // On a GPU, several planes share a long row.
-  const Index most = std::min<Index>(8, target.max_cube_dim / target.plane_dim);
-  const Index planes = target.backend == Backend::cpu || is_reproducible()
-                           ? 1
-                           : std::clamp<Index>(length / 1024, 1, Index(std::bit_floor(u64(most))));
-  config.accumulators = std::min(length, usual_accumulators * planes);
-  config.is_long = length > accumulator_length * config.accumulators;
-  if (!is_for_planes(all[0], target)) {
-    return;
-  }
-  const Index units = planes * target.plane_dim;
-  const auto each = int(std::max<Index>(1, config.accumulators / units));
-  int width = each;
-  for (const AnyTensor& tensor : all) {
-    width = std::min(width, line_width_of(tensor, target));
-  }
-  config.layout = {units, width, each / width};
-  config.is_cpu_contiguous = target.backend == Backend::cpu && all[0].strides().back() == 1 &&
-                             all[1].strides().back() == 1;
+/// The step depends only on the row's length and the target, so the result's bits do not depend on
+/// the batch or the layout. The reproducible mode takes the same one on every target.
+void choose_tiling(NormConfig& config, const AnyTensor& x, Scalar output, const Target& target) {
+  const SegmentSizes sizes = sizes_for(target).segments;
+  const auto length = Index(std::bit_ceil(u64(x.shape().back())));
+  const Index planes = is_reproducible() ? 1
+                                         : std::clamp<Index>(length / usual_step / sizes.held_steps,
+                                                             1, sizes.planes_in_row);
+  config.tiling = SegmentTiling::of(x, config.type, target,
+                                    {.step = usual_step * planes, .makes_passes = true});
+  config.is_long = length > accumulator_length * config.tiling.step;
+  config.keeps_exponentials = sizes.keeps_exponentials && config.norm == Norm::softmax &&
+                              config.type == output && config.tiling.held_steps == 0;
 }
 
 void normalize(std::string_view routine, Norm norm, const detail::Queue& queue, const AnyTensor& x,
@@ -331,10 +259,8 @@ void normalize(std::string_view routine, Norm norm, const detail::Queue& queue, 
 
   const Target& target = queue.device.target();
   const Scalar type = type_of(x) == Scalar::f64 ? Scalar::f64 : widened(type_of(output));
-  NormConfig config = {
-      norm, type, options.weight.has_value(), options.bias.has_value(),
-      norm == Norm::softmax && type == type_of(output) && target.backend == Backend::cpu};
-  choose_layout(config, all, target);
+  NormConfig config = {norm, type, options.weight.has_value(), options.bias.has_value()};
+  choose_tiling(config, all[0], type_of(output), target);
   const auto& rows = library_kernel(
       "normalize", [](Const<NormConfig> own, TensorIn<Any<0>> from, TensorInOut<Any<1>> to,
                       TensorIn<Any<2>> weight, TensorIn<Any<3>> bias, const Epsilons& epsilons) {
@@ -344,8 +270,7 @@ void normalize(std::string_view routine, Norm norm, const detail::Queue& queue, 
   const auto launch = [&]<class T>(T plain) {
     const Rescaling by(type);
     rows.launch(
-        queue, config.layout.grid(x.size() / row.extent, target), config, all[0], all[1], all[2],
-        all[3],
+        queue, config.tiling.grid(all[0]), config, all[0], all[1], all[2], all[3],
         {plain, T(options.epsilon * by.down * by.down), T(options.epsilon * by.up * by.up)});
   };
   type == Scalar::f64 ? launch(options.epsilon) : launch(f32(options.epsilon));

@@ -40,8 +40,8 @@ Scaled normalized(const Scaled& number) {
 
 /// Sums the terms scaled down. Small terms, which that could make subnormal, are summed apart.
 Scaled add(const Val<Index>& count, const Terms& term) {
-  CompensatedSum large;
-  CompensatedSum small;
+  CompensatedSum<> large;
+  CompensatedSum<> small;
   for (const auto position : range(count)) {
     const Scaled next = term(position);
     const Val<bool> is_plain = next.steps == 0;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/checks.hpp"
-#include "kernels/numbers.hpp"
+#include "kernels/sizes.hpp"
 
 namespace kiln::kernels {
 
@@ -60,21 +60,21 @@ AnyTensor viewed(const AnyTensor& tensor, const Dimensions& axes, size_t positio
   std::vector<Index> strides;
   for (const Dimension& axis : axes) {
     shape.push_back(axis.extent);
-    strides.push_back(axis.strides.at(position));
+    // Only a last axis of one element may count as the dense one.
+    strides.push_back(axis.extent == 1 && &axis != &axes.back() ? 0 : axis.strides.at(position));
   }
   return {tensor.storage(), shape, strides, tensor.offset()};
 }
 
 int line_width_of(const AnyTensor& tensor, const Target& target) {
-  if (tensor.strides().back() != 1 || target.backend == Backend::cpu ||
-      type_of(tensor) == Scalar::boolean) {
+  if (tensor.strides().back() != 1 || type_of(tensor) == Scalar::boolean) {
     return 1;
   }
   Index width = std::max<Index>(1, tensor.alignment() / bytes_of(type_of(tensor)));
   for (size_t axis = 0; axis + 1 < tensor.shape().size(); ++axis) {
     width = tensor.shape()[axis] > 1 ? std::gcd(width, tensor.strides()[axis]) : width;
   }
-  return int(std::gcd(width, tensor.shape().back()));
+  return int(usable_width(std::gcd(width, tensor.shape().back()), target));
 }
 
 AnyTensor scratch(const Stream& stream, Scalar type, const std::vector<Index>& shape) {

@@ -26,19 +26,20 @@ inline Number unscaled_mean(const Number& scaled, f64 factor) {
                 scaled);
 }
 
-/// Kahan's summation, whose error does not grow with the number of terms.
+/// Kahan's summation, whose error does not grow with the number of terms. T may be a Block.
+template <class T = Working>
 struct CompensatedSum {
-  void add(const Number& term) {
-    const Number corrected = term - excess;
-    const Number next = total + corrected;
+  void add(const auto& term) {
+    const auto corrected = term - excess;
+    const auto next = total + corrected;
     // With an infinite total the excess would be a NaN, which would spread to the total.
     excess = select(isfinite(next), next - total - corrected, 0);
     total = next;
   }
 
-  Var<Working> total = 0;
+  Var<T> total = 0;
   /// By how much rounding has made the total too large.
-  Var<Working> excess = 0;
+  Var<T> excess = 0;
 };
 
 }  // namespace kiln::kernels

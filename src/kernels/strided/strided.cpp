@@ -1,6 +1,7 @@
 #include "kernels/strided/strided.hpp"
 
-#include "kernels/numbers.hpp"
+#include "kernels/sizes.hpp"
+#include "kiln/blocks.hpp"
 
 namespace kiln::kernels {
 namespace {
@@ -51,15 +52,9 @@ std::vector<Val<Index>> Strided::origin(const Val<Index>& block,
 }
 
 Numbers Strided::load(const Val<Index>& address, int width, const Inside& inside) const {
-  return load_after(address, 0, width, inside);
-}
-
-Numbers Strided::load_after(const Val<Index>& start, const Val<Index>& offset, int width,
-                            const Inside& inside) const {
   const Choice<StoredLine> stored(line_of(type_, width));
   const auto read = [&] {
-    return Val<StoredLine>(
-        lines_of(tensor_.storage())[in_lines(start, width) + in_lines(offset, width)]);
+    return Val<StoredLine>(lines_of(tensor_.storage())[in_lines(address, width)]);
   };
   const Val<StoredLine> line =
       inside ? select(*inside, read, Val<StoredLine>(cast<Stored>(Val<u32>(0)))) : read();
@@ -70,9 +65,16 @@ Numbers Strided::load_after(const Val<Index>& start, const Val<Index>& offset, i
   return numbers;
 }
 
-void Strided::prefetch(const Val<Index>& address) const {
+Block<Working> Strided::load_block(const std::vector<Val<Index>>& origin,
+                                   const std::vector<Index>& shape) const {
   const Choice<Stored> stored({type_});
-  kiln::prefetch(tensor_.storage(), address);
+  return cast<Working>(tensor_.load(origin, shape, cast<Stored>(Val<u32>(0))));
+}
+
+void Strided::store_block(const std::vector<Val<Index>>& origin,
+                          const Block<Working>& block) const {
+  const Choice<Stored> stored({type_});
+  tensor_.store(origin, cast<Stored>(block));
 }
 
 Val<Index> Strided::load_index(const Val<Index>& address) const {
@@ -100,9 +102,8 @@ void Strided::store_index(const Val<Index>& address, const Val<Index>& index) co
 }
 
 Grid TeamLayout::grid(Index teams, const Target& target) const {
-  const bool is_alone =
-      team_size > target.plane_dim || (team_size > 1 && target.backend == Backend::cpu);
-  const Index cube = is_alone ? team_size : std::min<Index>(usual_cube, target.max_cube_dim);
+  const Index wanted = team_size == 1 ? usual_cube : team_size * sizes_for(target).elements.planes;
+  const Index cube = std::min<Index>(wanted, target.max_cube_dim);
   return {divide_up(teams, cube / team_size), cube};
 }
 

@@ -9,6 +9,11 @@
 #include "kiln/kernels/tile.hpp"
 #include "kiln/kiln.hpp"
 
+namespace kiln {
+template <class T>
+class Block;
+}  // namespace kiln
+
 namespace kiln::kernels {
 
 /// The type that a kernel computes in. The kernel sets it with a `Choice`, or by a parameter.
@@ -83,17 +88,16 @@ class Strided {
 
   /// `width` adjacent elements in one access, cast to the working type.
   Numbers load(const Val<Index>& address, int width, const Inside& inside = {}) const;
-  /// The same at `start + offset`, where both are multiples of the width. Loads whose offsets
-  /// differ by constants can then share one address register.
-  Numbers load_after(const Val<Index>& start, const Val<Index>& offset, int width,
-                     const Inside& inside) const;
-  /// A hint for a CPU. The address may be out of bounds.
-  void prefetch(const Val<Index>& address) const;
   /// One element, as an index.
   Val<Index> load_index(const Val<Index>& address) const;
 
   void store(const Val<Index>& address, const Numbers& numbers, const Inside& inside = {}) const;
   void store_index(const Val<Index>& address, const Val<Index>& index) const;
+
+  /// As a tensor's `load` and `store`, in the working type. They need <kiln/blocks.hpp>.
+  Block<Working> load_block(const std::vector<Val<Index>>& origin,
+                            const std::vector<Index>& shape) const;
+  void store_block(const std::vector<Val<Index>>& origin, const Block<Working>& block) const;
 
  private:
   using Stored = Any<7>;
@@ -105,7 +109,7 @@ class Strided {
 /// How the units of a Team cover consecutive elements. It is host data, for a kernel's
 /// configuration.
 ///
-/// The team is one unit, a plane or a cube, along x. Each unit takes `lines` lines of `width`
+/// The team is one unit or a plane, along x. Each unit takes `lines` lines of `width`
 /// elements, interleaved with those of the other units. So a plane's accesses are coalesced on a
 /// GPU, and one vector on a CPU.
 struct TeamLayout {
@@ -113,7 +117,7 @@ struct TeamLayout {
 
   /// How many elements a team takes at once.
   Index elements() const { return team_size * width * lines; }
-  /// The grid for `teams` teams. A CPU's cube is one team, so that its elements fit the cache.
+  /// The grid for `teams` teams. A CPU's cube is one plane, so that its elements fit the cache.
   Grid grid(Index teams, const Target& target) const;
 
   /// The index in the grid of the calling unit's team. The last cube may have teams with no work.

@@ -40,4 +40,12 @@ std::vector<ir::Function> StandIn::take_kernels() {
   return std::exchange(kernels_, {});
 }
 
+std::vector<Index> StandIn::take_cube_counts() {
+  return std::exchange(cube_counts_, {});
+}
+
+void StandIn::dispatch(const detail::command::Dispatch& launch, std::byte*) {
+  cube_counts_.push_back(launch.cubes[0] * launch.cubes[1] * launch.cubes[2]);
+}
+
 }  // namespace kiln::jit

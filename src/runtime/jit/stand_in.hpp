@@ -24,16 +24,19 @@ class StandIn : public detail::CpuDriver {
   std::shared_ptr<const detail::Program> capture(ir::Function function);
   /// The IR of each variant that is new since the last call, in the order of their first launches.
   std::vector<ir::Function> take_kernels();
+  /// The number of cubes of each launch since the last call. Wait for the device first.
+  std::vector<Index> take_cube_counts();
 
  private:
   StandIn() : CpuDriver(1) {}
 
   void copy(const detail::command::Copy&) override {}
   void fill(const detail::command::Fill&) override {}
-  void dispatch(const detail::command::Dispatch&, std::byte*) override {}
+  void dispatch(const detail::command::Dispatch& launch, std::byte*) override;
 
   detail::DeviceState* device_ = nullptr;
   std::vector<ir::Function> kernels_;
+  std::vector<Index> cube_counts_;
 };
 
 }  // namespace kiln::jit

@@ -405,7 +405,7 @@ class Writer {
         }
       }
     };
-    nested([&] {
+    const auto repeat = [&] {
       if (dice_.one_in(5)) {
         Var<Index> trip = 0;
         while_([&] { return trip < memory_.trips; },
@@ -420,7 +420,12 @@ class Writer {
         indices_.push_back(i);
         update(i);
       }
-    });
+    };
+    nested(repeat);
+    // A second loop may take over the first one's memory.
+    if (dice_.one_in(4)) {
+      nested(repeat);
+    }
     keep(sum);
     keep(a - b);
     known_.push_back(a);

@@ -168,7 +168,7 @@ Value* PlaneMemory::part_of_plane(const Inst& access, Value* where) {
       kernel_.param(access.operands[0]) == nullptr &&
       held->getPrimitiveSizeInBits() <= 8 * memory_margin) {
     emit_when(b_, b_.CreateIsNotNull(values_.bits(access.mask())), Odds::even, [&] {
-      // It is volatile, or LLVM would make this the masked store that is so slow on AMD.
+      // It is volatile, or LLVM's passes would make this the masked store that is so slow on AMD.
       Value* old = b_.CreateAlignedLoad(held, where, alignment, true);
       b_.CreateAlignedStore(b_.CreateSelect(mask(), stored(access), old), where, alignment);
     });

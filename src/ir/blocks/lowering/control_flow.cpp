@@ -38,7 +38,8 @@ Value Lowering::lowered(Value number) const {
 }
 
 Value Lowering::on_trip(Value number, const Inst& loop, Value index) {
-  if (number == loop.index() || !source_.is_defined_in(number, loop)) {
+  if (number == loop.index() || !source_.is_defined_in(number, loop) ||
+      source_.type(number).is_block()) {
     return number == loop.index() ? index : lowered(number);
   }
   const Inst& inst = *source_.definition(number);
@@ -208,12 +209,45 @@ Inst& Lowering::copy_without_blocks(const Inst& inst) {
   return made;
 }
 
+bool Lowering::transfer_together(const std::vector<Transfer>& all) {
+  bool is_possible = all.size() > 1;
+  Values sources;
+  for (const Transfer& each : all) {
+    is_possible &= sides(each.to) == sides(all[0].to) && !receivers_.at(each.to)->layout();
+    plan_.for_each_source(each.from, [&](Value block, bool has_moved) {
+      const auto overwrites = [&](const Transfer& other) {
+        return homes_.at(block) == receivers_.at(other.to);
+      };
+      is_possible &= !has_moved || !plan_.is_stored(block) || std::ranges::none_of(all, overwrites);
+    });
+    sources.push_back(each.from);
+  }
+  if (!is_possible) {
+    return false;
+  }
+  Work work = reading(all[0].from);
+  work.sources = sources;
+  work.to = Density{plan_.dense_axis(all[0].to)};
+  step([&] {
+    for_each(work, [&](const Sites& sites) {
+      const Elements elements = read_all(sources, sites);
+      for (size_t i = 0; i < all.size(); ++i) {
+        receivers_.at(all[i].to)->write(b_, sites, elements[i]);
+      }
+    });
+  });
+  return true;
+}
+
 /// The blocks move all at once. So one whose new place another still reads goes through a copy.
 void Lowering::transfer(const Inst& from) {
   std::vector<Transfer> pending = plan_.transfers(from);
   std::erase_if(pending, [&](const Transfer& each) {
     return homes_.contains(each.from) && homes_[each.from] == receivers_.at(each.to);
   });
+  if (transfer_together(pending)) {
+    return;
+  }
   const auto is_free = [&](const Transfer& each) {
     bool is_read = false;
     for (const Transfer& other : pending) {

@@ -88,6 +88,12 @@ class Lowering {
   /// A place for a stored block. That of a construct's argument or result is written many times.
   virtual Home make_home(Value block, bool is_variable);
   virtual Geometry geometry_for(Scalar type, const Point& sides, size_t dense_axis) const;
+  /// Of a block that is written along its dense axis, and read along another.
+  virtual Geometry transposing_geometry(Scalar type, const Point& sides, size_t dense_axis) const;
+  /// Some elements of a block in registers that other units hold, if shuffles can fetch them.
+  virtual std::optional<Values> read_from_lanes(Value /*block*/, const Sites& /*sites*/) {
+    return std::nullopt;
+  }
   /// Calls `body` on sites that together cover the work, each element once. It is within a step.
   virtual void for_each(const Work& work, const Body& body);
   /// Computes a stored `map` or `load_block`.
@@ -96,6 +102,8 @@ class Lowering {
   virtual void lower_reduce(const Reduction& whole);
   virtual void lower_scan(const Inst& scan);
   virtual void lower_store(const Inst& store);
+  /// Called where a load or a store touches its tensor.
+  virtual void accessed(const Inst& /*access*/, const Sites& /*sites*/) {}
   /// Called before a loop, at the start of its body, and after it.
   virtual void enter_loop(const Inst& /*loop*/) {}
   virtual void start_trip(const Inst& /*loop*/) {}
@@ -123,6 +131,8 @@ class Lowering {
   Point sides(Value block) const { return sides_of(source_.type(block).shape); }
   Scalar type_of(Value block) const { return source_.type(block).scalar; }
   Values read(Value block, const Sites& sites);
+  /// What they have in common is read once.
+  Elements read_all(const Values& blocks, const Sites& sites);
   Values read_as(Value block, const Sites& sites, Scalar type);
   /// The elements of an op's result, whether or not that is stored.
   Values compute(const Inst& inst, const Sites& sites);
@@ -130,7 +140,7 @@ class Lowering {
   Values apply(const Inst& function, const Values& elements,
                const std::function<Value()>& is_wanted);
   TensorBlock tensor_of(const Inst& access) const;
-  /// A load as it is on another trip of its loop.
+  /// A load or a store as it is on another trip of its loop.
   TensorBlock tensor_on_trip(const Inst& load, Value index);
   /// The memory of a stored block, seen through any transposes.
   std::optional<Memory> memory_of(Value block) const;
@@ -143,6 +153,9 @@ class Lowering {
   std::shared_ptr<Memory> allocate(Scalar type, const Point& sides);
   /// The place of a stored result: that of a carried block, or a new one.
   Home home_for(Value result);
+  /// Where a store would read one tensor across the runs in which it writes another, this adds a
+  /// step that copies the block to shared memory. Else it gives null.
+  std::shared_ptr<Memory> stage_to_transpose(Value block, const Work& store);
   /// A step that fills `to`.
   void assign(Storage& to, Work work, const Reader& source);
   /// The round of a reduction whose pairs are `apart`. Not all of `upper_sites` may exist.
@@ -175,6 +188,8 @@ class Lowering {
   void lower_construct(const Inst& inst);
   Inst& copy_without_blocks(const Inst& inst);
   void transfer(const Inst& from);
+  /// Blocks of one shape in memory move in one loop, unless an element depends on another position.
+  bool transfer_together(const std::vector<Transfer>& all);
   void lower_block_op(const Inst& inst);
   Values read_stored(Value block, const Sites& sites);
   Values compute_map(const Inst& map, const Sites& sites);

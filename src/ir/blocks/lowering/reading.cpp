@@ -22,6 +22,17 @@ Values Lowering::read(Value block, const Sites& sites) {
   return found;
 }
 
+Elements Lowering::read_all(const Values& blocks, const Sites& sites) {
+  std::map<ReadKey, Values> own;
+  auto* const outer = std::exchange(known_, &own);
+  Elements elements;
+  for (const Value block : blocks) {
+    elements.push_back(read(block, sites));
+  }
+  known_ = outer;
+  return elements;
+}
+
 Values Lowering::read_as(Value block, const Sites& sites, Scalar type) {
   Values elements = read(block, sites);
   std::ranges::transform(elements, elements.begin(),
@@ -33,6 +44,9 @@ Values Lowering::read_stored(Value block, const Sites& sites) {
   const Storage& home = *homes_.at(block);
   if (home.can_read(sites)) {
     return home.read(b_, sites);
+  }
+  if (const auto shuffled = read_from_lanes(block, sites)) {
+    return *shuffled;
   }
   Home& copy = exchanges_[&home];
   if (!copy) {
@@ -52,6 +66,7 @@ Values Lowering::compute(const Inst& inst, const Sites& sites) {
     return compute_map(inst, sites);
   }
   if (inst.op == Op::load_block) {
+    accessed(inst, sites);
     return tensor_of(inst).read(b_, sites);
   }
   const BlockShape shape = source_.type(inst.result()).shape;

@@ -42,11 +42,20 @@ Geometry Lowering::geometry_for(Scalar type, const Point& shape, size_t dense_ax
   return Geometry::padded(type, shape, dense_axis, conflicts ? line_bytes / size : 0);
 }
 
+Geometry Lowering::transposing_geometry(Scalar type, const Point& shape, size_t dense_axis) const {
+  // One word after each run moves the next to other banks.
+  return Geometry::padded(type, shape, dense_axis, std::max<Index>(4 / Index(size_of({type})), 1));
+}
+
 std::shared_ptr<Memory> Lowering::allocate(Scalar type, const Point& shape) {
   return arena_.allocate(b_, geometry_for(type, shape, inner_axis(shape)));
 }
 
-Home Lowering::make_home(Value block, bool /*is_variable*/) {
+Home Lowering::make_home(Value block, bool is_variable) {
+  if (const Value earlier = is_variable ? plan_.inherits_place_of(block) : Value();
+      earlier && !homes_.at(earlier)->layout()) {
+    return homes_.at(earlier);
+  }
   return arena_.allocate(b_, geometry_for(type_of(block), sides(block), plan_.dense_axis(block)));
 }
 
@@ -102,13 +111,36 @@ void Lowering::lower_stored(const Inst& inst) {
          [&](const Sites& sites) { return compute(inst, sites); });
 }
 
+std::shared_ptr<Memory> Lowering::stage_to_transpose(Value block, const Work& store) {
+  constexpr Index shortest_run = 16;
+  const auto& [from, to] = std::tie(store.from, store.to);
+  if (!from || !to || from->line == 0 || from->axis == to->axis ||
+      std::min(store.sides.at(from->axis), store.sides.at(to->axis)) < shortest_run) {
+    return nullptr;
+  }
+  const Geometry geometry = transposing_geometry(type_of(block), store.sides, from->axis);
+  if (!arena_.has_room({geometry})) {
+    return nullptr;
+  }
+  const std::shared_ptr<Memory> staged = arena_.allocate(b_, geometry);
+  assign(*staged, reading(block), [&](const Sites& sites) { return read(block, sites); });
+  return staged;
+}
+
 void Lowering::lower_store(const Inst& store) {
-  Work work = reading(store.operands[1]);
+  const Value block = store.operands[1];
+  Work work = reading(block);
   work.accesses = {&store};
   work.to = plan_.density(store);
+  const std::shared_ptr<Memory> staged = stage_to_transpose(block, work);
+  if (staged) {
+    work.sources.clear();
+    work.from = Density{staged->geometry().dense_axis};
+  }
   step([&] {
     for_each(work, [&](const Sites& sites) {
-      tensor_of(store).write(b_, sites, read(store.operands[1], sites));
+      accessed(store, sites);
+      tensor_of(store).write(b_, sites, staged ? staged->read(b_, sites) : read(block, sites));
     });
   });
 }
@@ -133,13 +165,7 @@ void Lowering::lower_block_op(const Inst& inst) {
     Work work = reading(inst.operands[0]);
     work.sources = inst.operands;
     lower_reduce({inst, padded_axis(source_.type(inst.result()).shape, inst.number()), work,
-                  [&](const Sites& sites) {
-                    Elements elements;
-                    for (const Value operand : inst.operands) {
-                      elements.push_back(read(operand, sites));
-                    }
-                    return elements;
-                  }});
+                  [&](const Sites& sites) { return read_all(inst.operands, sites); }});
   } else if (plan_.is_stored(inst.result())) {
     lower_stored(inst);
   }

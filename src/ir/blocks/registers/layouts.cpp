@@ -83,20 +83,24 @@ Layouts::Layouts(const Function& kernel, const Plan& plan, const Target& target)
   for (const Inst* dot : dots) {
     choose_for_dot(*dot, keeps_rows);
   }
+  // Before any default, a variable that loads are added to takes their layout.
   for (const bool uses_defaults : {false, true}) {
-    while (propagate(uses_defaults)) {
-    }
-  }
-  walk(kernel.body, [&](const Inst& inst) {
-    for (const Transfer& transfer : plan.transfers(inst)) {
-      const auto layout = layouts_.contains(transfer.to) ? std::nullopt : by_default(transfer.to);
-      if (layout) {
-        layouts_[transfer.to] = *layout;
-        while (propagate(true)) {
+    const auto settle = [&] {
+      while (propagate(uses_defaults)) {
+      }
+    };
+    settle();
+    walk(kernel.body, [&](const Inst& inst) {
+      for (const auto& [from, to] : plan.transfers(inst)) {
+        const auto density = plan.density(from, true);
+        const bool is_due = !of(to) && (uses_defaults || (density && density->line > 0));
+        if (const auto layout = is_due ? by_default(uses_defaults ? to : from) : std::nullopt) {
+          layouts_[to] = *layout;
+          settle();
         }
       }
-    }
-  });
+    });
+  }
 }
 
 std::optional<Layout> Layouts::of(Value block) const {
@@ -271,6 +275,10 @@ std::optional<Layout> Layouts::derived(const Inst& inst, bool uses_defaults) con
     return start ? std::optional(without_bits(start->layout, axis, padded(start->side) - 1))
                  : std::nullopt;
   }
+  if (inst.op == Op::scan) {
+    const Value operand = inst.operands[0];
+    return of(operand) || !uses_defaults ? of(operand) : by_default(operand);
+  }
   if (inst.op == Op::map && has_side_effects(kernel_, inst)) {
     // A replica could not know what the unit that acts for it was given.
     return std::nullopt;
@@ -290,6 +298,11 @@ std::optional<Layout> Layouts::derived(const Inst& inst, bool uses_defaults) con
                                : std::nullopt) {
     if (inst.op == Op::transpose) {
       std::ranges::for_each(*layout, [](Point& bit) { bit = permuted(bit, transposing); });
+    }
+    if (inst.op == Op::slice_block) {
+      // One row or column is likely to be broadcast, so every lane that had a part of it gets all.
+      const size_t axis = padded_axis(kernel_.type(block).shape, inst.as<BlockSlice>().axis);
+      return sides(block).at(axis) == 1 ? without_bits(*layout, axis, -1) : layout;
     }
     return inst.op == Op::reshape ? reshaped_bits(*layout, sides(inst.operands[0]), sides(block))
                                   : layout;

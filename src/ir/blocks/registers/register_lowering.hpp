@@ -46,6 +46,14 @@ class RegisterLowering : public Lowering {
   void gather_planes(const Reduction& reduction, Sites& sites, Elements& held, Index bits,
                      Index remaining);
 
+  // register_scan.cpp
+  std::optional<Values> read_from_lanes(Value block, const Sites& sites) override;
+  void lower_scan(const Inst& scan) override;
+  /// For each of a unit's own elements, the last of the even-numbered run that it is in or follows.
+  Elements last_of_runs(const Inst& scan, const Sites& sites, const Elements& held, Index run);
+  Elements last_of_runs_in_memory(const Inst& scan, const Sites& sites, const Elements& held,
+                                  Index run);
+
   // register_dot.cpp
   void lower_dot(const Inst& dot, Storage& result) override;
   Geometry staged_geometry(Scalar type, Point sides, size_t dense_axis) const;

@@ -278,7 +278,7 @@ std::vector<VectorLowering::Prefetch> VectorLowering::plan_prefetches(const Prod
         Op::div, {b_.make(Op::add, {lines, b_.make(Op::sub, {tiles, b_.index(1)})}), tiles});
     const bool is_in_trips =
         !product.needed_rows && in_run * runs > most_prefetches_at_once * most_tiles;
-    all.push_back({ahead_of(*load), line, in_run, lines, each, is_in_trips});
+    all.push_back({trips_ahead(*load), line, in_run, lines, each, is_in_trips});
   }
   return all;
 }

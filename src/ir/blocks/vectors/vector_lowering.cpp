@@ -138,6 +138,30 @@ std::set<Index> VectorLowering::cuts(const Work& work, size_t axis, Index multip
   return all;
 }
 
+Value VectorLowering::stored_length(const Work& work, size_t axis) {
+  if (work.accesses.empty() || work.accesses[0]->op != Op::store_block ||
+      work.sides.at(axis) <= 2 * lanes_) {
+    return {};
+  }
+  const BlockAccess store(source_, *work.accesses[0]);
+  const auto own = store.tensor_axis(axis);
+  if (!own || sides_of(store.shape) != work.sides) {
+    return {};
+  }
+  // Where this overflows, nothing lies inside the tensor.
+  return b_.make(Op::sub, {lowered(store.extents[*own]), lowered(store.start[*own])});
+}
+
+void VectorLowering::in_vectors(Value length, Index most,
+                                const std::function<void(const Span&)>& body) {
+  Inst& loop =
+      b_.add_for(b_.index(0), b_.make(Op::min, {length, b_.index(most)}), b_.index(lanes_));
+  inside(loop.body(), [&] {
+    body({{loop.index(), (most - 1) / lanes_ * lanes_, lanes_}, lanes_});
+    b_.finish(Op::continue_, {}, loop.label());
+  });
+}
+
 void VectorLowering::for_each(const Work& given, const Body& body) {
   Work work = given;
   const auto is_long = [&](const std::optional<Density>& density) {
@@ -165,11 +189,19 @@ void VectorLowering::for_each(const Work& given, const Body& body) {
         const Index whole = std::max<Index>((*end - *first) / lanes_, 1);
         const Index unrolled =
             is_common && across == along ? std::gcd(whole, unrolled_vectors(work)) : 1;
-        in_chunks(0, *end - *first, unrolled * lanes_, [&](const Span& span) {
+        const auto visit = [&](const Span& span) {
           const Sites sites = vectors(row.shifted(along, *first), along, span);
-          prefetch_next(sites, along);
+          for (const Inst* load : prefetched_) {
+            prefetch(ahead_of(*load), sites);
+          }
           body(sites);
-        });
+        };
+        const Value stored = is_common || ends.size() > 2 ? Value() : stored_length(work, along);
+        if (stored) {
+          in_vectors(stored, *end, visit);
+        } else {
+          in_chunks(0, *end - *first, unrolled * lanes_, visit);
+        }
       }
     };
     over_axes(
@@ -179,76 +211,13 @@ void VectorLowering::for_each(const Work& given, const Body& body) {
             run(sites);
             return;
           }
-          in_chunks(0, work.sides.at(across), is_common || is_interleaved ? lanes_ : 1,
-                    [&](const Span& span) {
-                      run(sites.moved(b_, across, span.first).repeated(across, span.count));
-                    });
+          const bool takes_squares = is_common || is_interleaved || work.sources.empty();
+          in_chunks(0, work.sides.at(across), takes_squares ? lanes_ : 1, [&](const Span& span) {
+            run(sites.moved(b_, across, span.first).repeated(across, span.count));
+          });
         },
         work.rows);
   });
-}
-
-/// Memory is idle while a block in the cache is worked on. So the costliest `map` of each load's
-/// shape fetches what the load will take in the next trip, or the next cube.
-std::vector<const Inst*> VectorLowering::loads_to_prefetch(const Inst& map) const {
-  std::vector<const Inst*> loads;
-  for (const Inst& inst : map.region()->insts) {
-    if (inst.results.empty() ||
-        source_.type(inst.result()).shape != source_.type(map.result()).shape) {
-      continue;
-    }
-    if (inst.op == Op::map && plan_.is_stored(inst.result()) &&
-        std::pair(size_of_function(inst), inst.result()) >
-            std::pair(size_of_function(map), map.result())) {
-      return {};
-    }
-    if (inst.op == Op::load_block && &inst != &map && !plan_.is_only_factor(inst.result()) &&
-        inst.result() < map.result() && (inst.parent() == nullptr || plan_.is_predictable(inst))) {
-      loads.push_back(&inst);
-    }
-  }
-  return loads;
-}
-
-void VectorLowering::prefetch_next(const Sites& sites, size_t along) {
-  for (const Inst* load : prefetched_) {
-    const TensorBlock next = load->parent() != nullptr
-                                 ? ahead_of(*load)
-                                 : TensorBlock({source_, *load}, plan_.density(*load),
-                                               [&](Value number) { return in_next_cube(number); });
-    const Index line = target_.cache_line_bytes / Index(size_of({type_of(load->result())}));
-    for (const Point& point : sites.points) {
-      if (next.density.axis == along && (point.at(along) - sites.points[0].at(along)) % line == 0) {
-        b_.add(Op::prefetch, {next.tensor, next.index(b_, sites, point, 1)});
-      }
-    }
-  }
-}
-
-TensorBlock VectorLowering::ahead_of(const Inst& load) {
-  // Loads that are so many bytes ahead hide the memory's latency.
-  constexpr Index distance = 4096;
-  constexpr Index most_trips = 8;
-  const Inst& loop = *load.parent();
-  const Index bytes = count_of(sides(load.result())) * Index(size_of({type_of(load.result())}));
-  const Value index = lowered(loop.index());
-  const Scalar type = b_.type(index).scalar;
-  const Value trips = b_.integer(type, std::clamp<Index>(distance / bytes, 1, most_trips));
-  TensorBlock block = tensor_on_trip(
-      load, b_.make(Op::add, {index, b_.make(Op::mul, {trips, b_.cast(loop.step(), type)})}));
-  // Beyond the tensor's end, it guesses that the next cube starts over.
-  const BlockAccess access(source_, load);
-  const auto moves = [&](Value start) { return source_.is_defined_in(start, loop); };
-  if (std::ranges::count_if(access.start, moves) == 1) {
-    const size_t axis = std::ranges::find_if(access.start, moves) - access.start.begin();
-    const Value beyond = b_.make(Op::sub, {block.start[axis], block.extents[axis]});
-    const Value wraps = b_.make(Op::le, {b_.index(0), beyond});
-    for (size_t i = 0; i < block.start.size(); ++i) {
-      block.start[i] =
-          b_.select(wraps, i == axis ? beyond : in_next_cube(access.start[i]), block.start[i]);
-    }
-  }
-  return block;
 }
 
 void VectorLowering::lower_stored(const Inst& inst) {
@@ -259,7 +228,7 @@ void VectorLowering::lower_stored(const Inst& inst) {
       (inst.op == Op::load_block || is_total(inst))) {
     work.rows = rows_to_compute(block, *home, bool(plan_.takes_place_of(block)));
   }
-  prefetched_ = inst.op == Op::map ? loads_to_prefetch(inst) : std::vector<const Inst*>();
+  prefetched_ = loads_to_prefetch(inst);
   assign(*home, work, [&](const Sites& sites) { return compute(inst, sites); });
   prefetched_.clear();
 }

@@ -10,7 +10,11 @@ namespace kiln::ir::blocks {
 class VectorLowering : public Lowering {
  public:
   /// The cube has at least one whole plane.
-  explicit VectorLowering(const Task& task) : Lowering(task), lanes_(task.target.plane_dim) {}
+  explicit VectorLowering(const Task& task)
+      : Lowering(task),
+        lanes_(task.target.plane_dim),
+        has_products_(contains(source_.body, [](const Inst& inst) { return inst.op == Op::dot; })) {
+  }
 
  private:
   struct Product;
@@ -18,6 +22,9 @@ class VectorLowering : public Lowering {
 
   // vector_lowering.cpp
   Geometry geometry_for(Scalar type, const Point& sides, size_t dense_axis) const override;
+  Geometry transposing_geometry(Scalar type, const Point& sides, size_t dense_axis) const override {
+    return geometry_for(type, sides, dense_axis);
+  }
   void step(const std::function<void()>& fill) override;
   void for_each(const Work& work, const Body& body) override;
   void lower_stored(const Inst& inst) override;
@@ -31,6 +38,10 @@ class VectorLowering : public Lowering {
   /// How many rows of a result must be computed, or null for all. Later steps may still read the
   /// others, so unless its place holds an earlier block, this adds a step that zeroes that.
   Value rows_to_compute(Value result, Storage& home, bool is_written);
+  /// If the work is a store: the position on an axis at which the tensor ends. Else null.
+  Value stored_length(const Work& work, size_t axis);
+  /// A loop over the vectors that start before `length`, and before `most`.
+  void in_vectors(Value length, Index most, const std::function<void(const Span&)>& body);
   /// The vectors that cover a span of an axis.
   Sites vectors(const Sites& sites, size_t axis, const Span& span);
   Index unrolled_vectors(const Work& work) const;
@@ -38,11 +49,23 @@ class VectorLowering : public Lowering {
   std::set<Index> cuts(const Work& work, size_t axis, Index multiple) const;
   /// Whether vectors along the axis would be half empty, and another axis is longer.
   bool is_short(const Point& sides, size_t axis) const;
-  /// The loads whose next blocks are prefetched while a stored `map` is computed.
-  std::vector<const Inst*> loads_to_prefetch(const Inst& map) const;
-  void prefetch_next(const Sites& sites, size_t along);
-  /// What a load in a loop takes a few trips from now, which may be in the next cube.
-  TensorBlock ahead_of(const Inst& load);
+
+  // prefetches.cpp
+  void accessed(const Inst& access, const Sites& sites) override;
+  /// The stored `map` that prefetches the next block of a load, if there is one.
+  const Inst* prefetcher_of(const Inst& load) const;
+  std::vector<const Inst*> loads_to_prefetch(const Inst& stored) const;
+  /// Whether a block is so large that its next rows are prefetched, and not the next block.
+  bool is_tall(const Inst& access) const;
+  /// Whether an earlier loop has passed over the same part of the access's tensor.
+  bool is_later_pass(const Inst& access) const;
+  TensorBlock in_next_cube_of(const Inst& access);
+  /// What an access in a loop takes a few trips from now, which may be in the next cube.
+  TensorBlock trips_ahead(const Inst& access);
+  /// What is worth prefetching while the access's own block is worked on.
+  TensorBlock ahead_of(const Inst& access);
+  /// The cache lines at these sites.
+  void prefetch(const TensorBlock& block, const Sites& sites);
 
   // vector_reductions.cpp
   void lower_reduce(const Reduction& whole) override;
@@ -66,6 +89,7 @@ class VectorLowering : public Lowering {
   void prefetch_for_trip(const std::vector<Prefetch>& all, Value tile, Value trip, Index trips);
 
   Index lanes_;
+  bool has_products_;
   /// What the current step prefetches, at the sites that it visits.
   std::vector<const Inst*> prefetched_;
 };

@@ -147,11 +147,12 @@ Val<TileLine> PackedMemory::read(const Val<Index>& row, const Val<Index>& column
   const Val<u32> word = packing_.column_major ? words_.read<u32>(block_of(row, values), column)
                                               : words_.read<u32>(row, block_of(column, values));
   const Val<u32> place = cast<u32>((packing_.column_major ? row : column) & (values - 1));
-  // With the value in the highest bits, one shift brings it down, with or without its sign.
-  const int spare = 32 - packing_.bits;
-  const Val<u32> high = word << (spare - place * packing_.bits);
-  const Val<f32> value = is_signed_integer(words_.type()) ? cast<f32>(bit_cast<i32>(high) >> spare)
-                                                          : cast<f32>(high >> spare);
+  // In the low bits of 2^23, a field is added to that. A GPU is much slower at converting an
+  // integer. With its sign flipped, a signed value is an unsigned one less half of its range.
+  const u32 half = is_signed_integer(words_.type()) ? 1U << (packing_.bits - 1) : 0;
+  const Val<u32> field = word >> (place * packing_.bits) & ((1U << packing_.bits) - 1);
+  const Val<f32> value =
+      bit_cast<f32>(field ^ (std::bit_cast<u32>(0x1p23F) | half)) - (0x1p23F + f32(half));
   const Val<f32> scale = scales_.read<f32>(block_of(row, packing_.block_rows),
                                            block_of(column, packing_.block_columns));
   return cast<TileNumber>(value * scale);

@@ -3,7 +3,7 @@
 // The kinds of memory behind a Tile. Each counts rows and columns from its own corner, and a tile
 // is a rectangle in it.
 
-#include "kernels/numbers.hpp"
+#include "kernels/sizes.hpp"
 #include "kiln/frontend/async.hpp"
 #include "kiln/frontend/control.hpp"
 #include "kiln/frontend/topology.hpp"

@@ -288,7 +288,7 @@ void copy(const Tile& to, const Tile& from, const Team& team, Where where) {
   }
   const auto* global = memory_of<GlobalMemory>(from);
   if (global != nullptr && global->is_masked() && memory_of<SharedMemory>(to) != nullptr &&
-      team.size > 1 && current_target().backend == Backend::cpu) {
+      team.size > 1 && sizes_for(current_target()).stages.stops_at_edges) {
     if_(from.sticks_out(), [&] { copy_ragged(to, from, *global, team); }).else_([&] {
       copy(to, from.unmasked(), team, where);
     });
