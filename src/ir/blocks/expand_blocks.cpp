@@ -1,5 +1,6 @@
 // The plainest code for each op on blocks. It shares nothing with the lowering, which is tested
-// against it.
+// against it. Each block is an array in the scratch space, where the interpreter looks for no
+// races.
 
 #include <bit>
 
@@ -52,12 +53,15 @@ class Expansion {
     Value& array = arrays_[block];
     const Type type = kernel_.type(block);
     return array = array ? array
-                         : b.declare(Op::array, Type(type.scalar).in(Space::shared),
+                         : b.declare(Op::array, Type(type.scalar).in(Space::scratch),
                                      Allocation{u64(type.shape.count())});
   }
 
   /// An axis with a side of 1 is broadcast.
   Value flat_index(Builder& b, Value block, const Position& at) const {
+    if (at == loop_.at && sides(block) == loop_.shape) {
+      return loop_.index;
+    }
     Value index = b.index(0);
     for (size_t axis = 0; const Index side : sides(block)) {
       index = b.make(Op::mul, {index, b.index(side)});
@@ -88,12 +92,13 @@ class Expansion {
     b.add(Op::store, {array_of(b, block), flat_index(b, block, at), element, b.boolean(true)});
   }
 
-  void for_each(Builder& b, const Point& shape, const Body& body) const {
+  void for_each(Builder& b, const Point& shape, const Body& body) {
     b.add(Op::barrier, {}, {}, Scope::cube);
     Inst& loop =
         b.add_for(b.make(Op::unit_pos, {}), b.index(count_of(shape)), b.index(kernel_.cube_dim()));
     Builder inside = b.at_end(loop.body());
-    body(inside, position_of(inside, shape, loop.index()));
+    loop_ = {shape, position_of(inside, shape, loop.index()), loop.index()};
+    body(inside, loop_.at);
     inside.finish(Op::continue_, {}, loop.label());
     b.add(Op::barrier, {}, {}, Scope::cube);
   }
@@ -159,9 +164,20 @@ class Expansion {
     return results;
   }
 
+  /// Whether the result has its operand's elements, in their order.
+  bool keeps_elements(const Inst& inst) const {
+    const bool is_same = inst.op == Op::map && inst.operands.size() == 1 &&
+                         inst.body().insts.front().operands.values() == inst.body().args.values() &&
+                         inst.body().insts.size() == 1;
+    return (is_same || inst.op == Op::reshape) && !kernel_.is_constant(inst.operands[0]);
+  }
+
   void expand(Builder b, const Inst& inst) {
     if (inst.op == Op::item) {
       kernel_.replace_uses(inst.result(), get(b, inst.operands[0], {}));
+    } else if (keeps_elements(inst) && !arrays_.contains(inst.result())) {
+      const Value array = array_of(b, inst.operands[0]);
+      arrays_[inst.result()] = array;
     } else if (inst.op == Op::reduce || inst.op == Op::scan) {
       combine(b, inst);
     } else {
@@ -271,7 +287,9 @@ class Expansion {
     const auto half = Index(std::bit_ceil(u64(side)) / 2);
     for (Index rounds = 1; rounds <= half; rounds *= 2) {
       const Index apart = scans ? rounds : half / rounds;
-      for_each(b, shape, [&](Builder& each, const Position& at) {
+      Point visited = shape;
+      visited.at(axis) = scans ? side : apart;
+      for_each(b, visited, [&](Builder& each, const Position& at) {
         const Value i = at.at(axis);
         Position other = at;
         other.at(axis) = each.make(
@@ -303,7 +321,24 @@ class Expansion {
 
   Function& kernel_;
   std::map<Value, Value> arrays_;
+  /// The latest loop over a shape: its position, and that as a flat index.
+  struct {
+    Point shape = {};
+    Position at;
+    Value index;
+  } loop_;
 };
+
+/// Unlike `remove_dead_code`, it keeps every access, which may be a finding.
+void remove_unused_numbers(Function& kernel) {
+  std::vector<Inst*> all;
+  walk(kernel.body, [&](Inst& inst) { all.push_back(&inst); });
+  std::for_each(all.rbegin(), all.rend(), [&](Inst* inst) {
+    if (is_pure(inst->op) && !kernel.is_used(inst->result())) {
+      inst->erase();
+    }
+  });
+}
 
 }  // namespace
 
@@ -313,6 +348,7 @@ void expand_blocks(Function& kernel) {
     remove_dead_code(kernel);
     run_scalar_code_once(kernel, units_for_blocks);
     Expansion(kernel).run();
+    remove_unused_numbers(kernel);
   }
 }
 

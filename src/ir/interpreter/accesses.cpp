@@ -67,7 +67,7 @@ void Machine::access(Unit& unit, const Step& step) {
   }
 
   const Root& root = code_.roots[step.target];
-  Bytes& arrays = root.space == Space::shared ? cube_->shared : unit.local;
+  Bytes& arrays = root.space == Space::local ? unit.local : cube_->shared;
   const Actual* buffer = root.space == Space::global ? &launch_.actuals[root.place] : nullptr;
   const u64 root_bytes =
       buffer != nullptr ? buffer->length * size_of(kernel_.type(root.value).element()) : root.bytes;

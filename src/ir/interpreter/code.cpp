@@ -181,7 +181,7 @@ class Flattener {
 
   void add_array(const Inst& array) {
     const Space space = kernel_.type(array.result()).space;
-    u64& used = space == Space::shared ? code_.shared_bytes : code_.local_bytes;
+    u64& used = space == Space::local ? code_.local_bytes : code_.shared_bytes;
     const u64 place = array.as<Allocation>().offset.value_or((used + 15) / 16 * 16);
     code_.roots.push_back({array.result(), space, place, array_bytes(kernel_, array)});
     used = std::max(used, place + code_.roots.back().bytes);

@@ -72,7 +72,7 @@ Machine::Machine(const Function& kernel, const Code& code, const Launch& launch)
   cluster_.assign(kernel.cluster_dim, {std::vector(kernel.cube_dim(), model)});
   const Effects effects = effects_of(kernel);
   for (const Root& root : code.roots) {
-    is_contended_.push_back(root.space != Space::local &&
+    is_contended_.push_back(root.space != Space::local && root.space != Space::scratch &&
                             std::ranges::any_of(effects.written, [&](Value written) {
                               return may_alias(kernel, root.value, written);
                             }));

@@ -61,9 +61,10 @@ SegmentTiling SegmentTiling::of(const AnyTensor& x, Scalar type, const Target& t
   const Index for_short = std::max<Index>(least_elements / step, 1);
   const Index most = std::min(std::max(sizes.adjacent_segments, for_short),
                               std::max<Index>(sizes.block_bytes / bytes_of(type) / step, 4));
-  const Index segments = has_columns  ? even_share(x.shape().last(2)[0], most)
-                         : steps == 1 ? for_short
-                                      : 1;
+  const Index count = x.shape().last(2)[0];
+  // A matrix has one variant for any number of rows, and at most one cube of it is partly idle.
+  const Index rows = x.shape().size() == 2 ? for_short : std::min(for_short, padded(count));
+  const Index segments = has_columns ? even_share(count, most) : steps == 1 ? rows : 1;
   const Index units =
       std::clamp<Index>(padded(segments) * step / wanted.in_unit, target.plane_dim, most_units);
   const Index in_flight = sizes.elements_in_flight * units / (padded(segments) * step);
