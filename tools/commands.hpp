@@ -35,6 +35,8 @@ inline constexpr auto builtin_flags = std::to_array<BuiltinFlag>({
     {"causal", "FROM", "A causal mask, aligned with the keys' start or end (none)"},
     {"mask", "M", "Which keys are seen, as bools; or floats to add to the products"},
     {"lengths", "L", "How many keys each sequence has"},
+    {"window", "N", "A query sees only the keys that are less than so far from it"},
+    {"soft-cap", "C", "Each scaled product x of attention becomes C * tanh(x / C)"},
     {"scales", "S", "The scales of B, which then holds quantised words"},
     {"bits", "N", "The bits of a quantised value: 2, 4 or 8 (8)"},
     {"block", "RxC", "The values that share a scale; 0 is a whole side (1x32)"},

@@ -93,9 +93,8 @@ inline const auto sized_softmax =
     kernel("sized_softmax", [](TensorIn<f32> x, TensorOut<f32> y, Const<Index> width,
                                Const<BlockSizes> s) { normalize(x, y, s->m, *width); });
 inline const auto sized_attention =
-    kernel("sized_attention", [](Heads heads, Val<f32> scale, Const<Index> d, Const<BlockSizes> s) {
-      attend(heads, scale, *d, *s);
-    });
+    kernel("sized_attention", [](const Heads& heads, Val<f32> scale, Const<Index> d,
+                                 Const<BlockSizes> s) { attend(heads, scale, *d, *s); });
 inline const auto sized_swiglu = kernel(
     "sized_swiglu", [](TensorIn<Any<>> x, TensorIn<Any<>> gates, TensorIn<Any<>> ups,
                        TensorOut<Any<>> y, Const<BlockSizes> s) { gate(x, gates, ups, y, *s); });

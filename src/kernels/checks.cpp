@@ -198,12 +198,13 @@ int Call::axis_of(const AnyTensor& input, int axis) const {
   return axis < 0 ? axis + rank : axis;
 }
 
-AnyTensor Call::broadcast(const AnyTensor& input) const {
+AnyTensor Call::broadcast(const AnyTensor& input, std::string_view name) const {
   const auto from = input.shape();
   const auto to = output_.shape();
   const auto fits = [](Index own, Index wanted) { return own == wanted || own == 1; };
-  require(from.size() <= to.size() && std::equal(from.rbegin(), from.rend(), to.rbegin(), fits),
-          input, "an input that broadcasts to the output's shape");
+  if (from.size() > to.size() || !std::equal(from.rbegin(), from.rend(), to.rbegin(), fits)) {
+    require(false, input, format("{} that broadcasts to the output's shape", name));
+  }
   return input.broadcast({to.begin(), to.end()});
 }
 

@@ -43,7 +43,7 @@ class Call {
   /// Checks an axis of the input, which may count from the end, and returns it counted from 0.
   int axis_of(const AnyTensor& input, int axis) const;
   /// The input, broadcast to the output's shape.
-  AnyTensor broadcast(const AnyTensor& input) const;
+  AnyTensor broadcast(const AnyTensor& input, std::string_view name = "an input") const;
 
  private:
   detail::IeeeFloatMode mode_;

@@ -34,7 +34,7 @@ Array attention_of(const Array& q, const Array& k, const Array& v, f64 scale) {
     for (Index i = 0; i < q.shape[2]; ++i) {
       sum += q.at({at[0], at[1], i}) * k.at({at[0], at[2], i});
     }
-    return at[2] <= at[1] ? sum * scale : -INFINITY;
+    return at[2] <= at[1] ? sum * scale : -HUGE_VAL;
   });
   return products::product(softmax_of(scores), v, q.shape);
 }

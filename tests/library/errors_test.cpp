@@ -23,7 +23,8 @@ TEST_CASE("a wrong call names its line and both shapes, and writes nothing", "[h
   refused("scan needs one shape", [&] { kernels::scan(device(), x, 0, y); });
   refused("softmax needs one shape", [&] { kernels::softmax(device(), x, 0, y); });
   refused("broadcasts", [&] { kernels::copy(device(), x, y); });
-  refused("broadcasts", [&] { kernels::rms_norm(device(), y, y, {.weight = x.tensor}); });
+  refused("a weight that broadcasts",
+          [&] { kernels::rms_norm(device(), y, y, {.weight = x.tensor}); });
   refused("indices that are integers",
           [&] { kernels::gather(device(), blank(Scalar::f32, {4}), 0, x, y); });
   refused("i32 as input 1",

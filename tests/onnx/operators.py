@@ -127,9 +127,8 @@ def gemm(kiln: Kiln, node: Node) -> np.ndarray:
 
 
 def attention(kiln: Kiln, node: Node) -> np.ndarray:
-    node.require("softcap", 0, "Kiln's attention has no soft cap")
-    for side in ("left", "right"):
-        node.require(f"{side}_window_size", -1, "Kiln's attention has no sliding window")
+    cap = node.take("softcap") or None
+    before, after = (node.take(f"{side}_window_size", -1) for side in ("left", "right"))
     # These two shape only outputs that are not compared, and the precision of onnx's own softmax.
     node.take("qk_matmul_output_mode")
     node.take("softmax_precision")
@@ -150,6 +149,10 @@ def attention(kiln: Kiln, node: Node) -> np.ndarray:
     if mask is not None and mask.shape[-1] < k.shape[2]:
         k, v = k[:, :, : mask.shape[-1]], v[:, :, : mask.shape[-1]]
     options = {"scale": node.take("scale"), "causal": causal, "mask": mask, "lengths": lengths}
+    is_centred = before == after and (before < 0 or q.shape[2] == k.shape[2])
+    if not is_centred and causal == "none":
+        raise LeftOutError("without causal masking, Kiln's window reaches as far both ways")
+    options |= {"soft-cap": cap, "window": before + 1 if before >= 0 else None}
     result = kiln("attention", q, k, v, **options)
     return result if has_heads else result.swapaxes(1, 2).reshape(len(q), q.shape[2], -1)
 

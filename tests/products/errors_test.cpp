@@ -116,8 +116,9 @@ TEST_CASE("a wrong attention names both shapes, and writes nothing", "[host]") {
   refused({"lengths that are integers"}, attend(q, k, v, {.key_lengths = ones({})}));
   refused({"at least one key"}, attend(q, k, v, {.keys_per_part = 0}));
   refused({"a finite scale"}, attend(q, k, v, {.scale = NAN}));
-  refused({"a window of at least one key"}, attend(q, k, v, {.window = 0}));
-  refused({"a positive, finite soft cap"}, attend(q, k, v, {.soft_cap = 0}));
+  refused({"a window of at least one key, not 0"}, attend(q, k, v, {.window = 0}));
+  refused({"`causal` to place a window"}, attend(q, k, v, {.window = 2}));
+  refused({"a positive, finite soft cap, not 0"}, attend(q, k, v, {.soft_cap = 0}));
   const AnyTensor pages = dense(Scalar::i32, Array({1}, 1)).tensor;
   refused({"of four axes", "(2, 5, 6)"}, attend(q, k, v, {.page_table = pages}));
   const auto same = [](const kernels::AttentionScore& score) { return score.value; };
@@ -155,9 +156,10 @@ TEST_CASE("wrong decoders and epilogues name the cause, and write nothing", "[ho
   const auto one = [](const kernels::Piece&, TensorIn<u8>) { return Block<f32>::full({1, 1}, 0); };
   refused({"a power of two up to 256, not (2, 32, 3)"},
           [&] { kernels::decoded_operand({2, 32, 3}, one, bytes); });
-  CHECK_THROWS_WITH(kernels::matmul(device(), ones({2, 2}),
-                                    kernels::decoded_operand({2, 32}, one, bytes), c.tensor),
-                    says("a decoder gives a block of shape (1, 1) for a piece of"));
+  CHECK_THROWS_WITH(
+      kernels::matmul(device(), ones({2, 2}), kernels::decoded_operand({2, 32}, one, bytes),
+                      c.tensor),
+      says("errors_test.cpp:") && says("a decoder gives a block of shape (1, 1) for a piece of"));
 
   const auto any = [](const kernels::Sums<f32>& sums, TensorIn<Any<>>) { return sums.values; };
   refused({"takes no Any"}, [&] { Destination::fused(c.tensor, any, bytes); });
@@ -167,7 +169,12 @@ TEST_CASE("wrong decoders and epilogues name the cause, and write nothing", "[ho
   const auto shrinks = [](const kernels::Sums<f32>& sums) { return sums.values.sum(1); };
   CHECK_THROWS_WITH(
       kernels::matmul(device(), ones({2, 2}), weights, Destination::fused(c.tensor, shrinks)),
-      says("the function of a fused destination gives a block of shape"));
+      says("errors_test.cpp:") &&
+          says("the function of a fused destination gives a block of shape"));
+  const auto truncates = [](const kernels::Sums<i32>& sums) { return sums.values; };
+  refused({"its sums are f32, which Sums<i32> would change"}, [&] {
+    kernels::matmul(device(), ones({2, 2}), weights, Destination::fused(c.tensor, truncates));
+  });
   expect_same(c.read(), Array({2, 32}, NAN));
 
   kernels::gather_rows(device(), weights, indices, c);

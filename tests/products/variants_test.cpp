@@ -13,7 +13,7 @@ TEST_CASE("after one prompt and one decoded token, no length or scale compiles a
   const Device on = stand_in.device();
   const Tensor<f16> cache = on.empty<f16>({3, 8192, 64});
   const std::array weights = {
-      kernels::gguf_operand(on.empty<u8>({576, 18 * 18}), kernels::GgufFormat::q4_0),
+      kernels::gguf_operand(on.empty<u8>({576, 324}), kernels::GgufFormat::q4_0),
       Operand(on.empty<f16>({576, 576}))};
   const auto layer = [&](Index tokens, Index keys) {
     const Tensor<f32> x = on.empty<f32>({tokens, 576});

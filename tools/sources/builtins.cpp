@@ -306,7 +306,9 @@ void attention(Call& call) {
                      {.scale = call.real("scale"),
                       .causal = kernels::Causal(call.one_of("causal", {"none", "start", "end"})),
                       .mask = call.tensor("mask"),
-                      .key_lengths = call.tensor("lengths", Scalar::i64)});
+                      .key_lengths = call.tensor("lengths", Scalar::i64),
+                      .window = call.integer("window"),
+                      .soft_cap = call.real("soft-cap")});
 }
 
 std::vector<Builtin> make_table() {
@@ -320,7 +322,7 @@ std::vector<Builtin> make_table() {
       {"attention",
        "softmax(Q K^T) V, with axes for heads, positions and a head's size",
        {{"Q", heads}, {"K", heads}, {"V", heads}},
-       "scale causal mask lengths to",
+       "scale causal mask lengths window soft-cap to",
        attention,
        true},
       {"quantize",

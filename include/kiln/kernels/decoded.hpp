@@ -38,7 +38,7 @@ namespace kiln::detail {
 struct Decoder {
   template <class T>
   Decoder(const kernels::DecodedShape& sides, Scalar values, std::string name,
-          BoundLambda<Block<T>, kernels::Piece> lambda)
+          BoundLambda<Block<T>, kernels::Piece> lambda, Where caller = {})
       : shape(sides),
         type(values),
         key(std::move(name)),
@@ -46,7 +46,8 @@ struct Decoder {
         record([own = std::move(lambda.record)](const kernels::Piece& piece, std::size_t first) {
           return own(piece, first).handle();
         }),
-        identity(lambda.identity) {}
+        identity(lambda.identity),
+        where(caller) {}
 
   kernels::DecodedShape shape;
   Scalar type;
@@ -55,13 +56,16 @@ struct Decoder {
   BoundArguments arguments;
   std::function<Handle(const kernels::Piece&, std::size_t first)> record;
   const void* identity;
+  /// The line that made one of the caller's.
+  Where where;
 };
 
 template <class T>
 kernels::Operand decoded_by(const kernels::DecodedShape& shape,
                             BoundLambda<Block<T>, kernels::Piece> lambda, Where where) {
-  return {std::make_shared<const Decoder>(shape, element_of<T>.scalar, "", std::move(lambda)),
-          where};
+  return {
+      std::make_shared<const Decoder>(shape, element_of<T>.scalar, "", std::move(lambda), where),
+      where};
 }
 
 /// A shape with the line of the call that it is given to.

@@ -7,8 +7,8 @@
 
 namespace kiln::kernels {
 
-/// Some finished sums, cast to T, for the function of `Destination::fused`. They may reach beyond
-/// the output, and what it gives there is dropped.
+/// Some finished sums, for the function of `Destination::fused`. T holds their type exactly. They
+/// may reach beyond the output, and what it gives there is dropped.
 template <class T>
 struct Sums {
   /// Of two axes, whose sides the kernel chooses.
@@ -31,8 +31,9 @@ namespace kiln::detail {
 using Epilogue = std::function<Block<kernels::TileNumber>(const kernels::Sums<kernels::TileNumber>&,
                                                           Scalar result, std::size_t first)>;
 
+/// `taken` is the type in which the caller's function takes the sums.
 kernels::Destination fused_destination(const TensorAt& output, BoundArguments arguments,
-                                       const void* identity, Epilogue epilogue);
+                                       const void* identity, Scalar taken, Epilogue epilogue);
 
 template <class Function>
 struct IncludeKilnKernelsBlocksHpp {
@@ -48,7 +49,15 @@ struct IncludeKilnKernelsBlocksHpp {
       const Choice<Number> stored({type});
       return cast<Number>(result);
     };
-    return fused_destination(output, std::move(lambda.arguments), lambda.identity, epilogue);
+    return fused_destination(output, std::move(lambda.arguments), lambda.identity,
+                             element_of<T>.scalar, epilogue);
+  }
+
+  /// Exists only to give a clear compile error.
+  template <class Lambda>
+  static kernels::Destination fused(const TensorAt& output, Lambda) {
+    static_assert(never<Lambda>, "kiln: an epilogue takes a const Sums<T>&, and gives a Block.");
+    return output.tensor;
   }
 };
 

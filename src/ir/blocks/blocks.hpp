@@ -27,4 +27,9 @@ void expand_blocks(Function& kernel);
 /// promoted. Throws UsageError if the blocks cannot be cut to fit the target.
 void lower_blocks(Function& kernel, const Target& target, PassLog& log);
 
+/// Whether planes are the SIMD vectors of a CPU. One plane then does all the work on blocks.
+inline bool has_vectors(const Target& target) {
+  return target.architecture == Architecture::x86_64;
+}
+
 }  // namespace kiln::ir

@@ -15,7 +15,7 @@ namespace {
 using namespace blocks;
 
 u32 choose_units(const Function& kernel, const Target& target, BlockHints hints) {
-  if (target.backend == Backend::cpu) {
+  if (has_vectors(target)) {
     return target.plane_dim;
   }
   // A unit holds about so many sums of matrix units, sums of multiply-adds, or other elements.
@@ -75,9 +75,9 @@ Machine machine_for(const Function& kernel, const Target& target) {
   if (units < target.plane_dim || !target.has(Feature::plane_ops)) {
     return Machine::memory;
   }
-  return target.backend == Backend::cpu ? Machine::vectors
-         : std::has_single_bit(units)   ? Machine::registers
-                                        : Machine::memory;
+  return has_vectors(target)          ? Machine::vectors
+         : std::has_single_bit(units) ? Machine::registers
+                                      : Machine::memory;
 }
 
 std::vector<Attempt> attempts_for(const Function& kernel, const Target& target, Index stages) {
@@ -176,7 +176,7 @@ void lower_blocks(Function& kernel, const Target& target, PassLog& log) {
   log.finished("placing the blocks", kernel, false);
   log.run("lower_blocks", kernel, [&](Function& result) {
     result = std::move(lowered);
-    if (target.backend == Backend::cpu && result.cube_dim() == target.plane_dim) {
+    if (has_vectors(target) && result.cube_dim() == target.plane_dim) {
       weaken_barriers(result);
     }
     promote_locals(result);

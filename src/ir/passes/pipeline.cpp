@@ -45,7 +45,7 @@ void optimize(Function& kernel, const Target& target, bool fully, PassLog& log) 
   kernel.target = target.name;
   log.run("promote_locals", kernel, promote_locals);
   // The loops of blocks on a CPU come unrolled as far as that pays.
-  const bool is_unrolled = uses_blocks(kernel) && target.backend == Backend::cpu;
+  const bool is_unrolled = uses_blocks(kernel) && has_vectors(target);
   if (uses_blocks(kernel)) {
     lower_blocks(kernel, target, log);
   }

@@ -100,8 +100,11 @@ void check_options(const Call& call, const detail::Queue& queue, Scalar sum,
     fail("attention needs a finite scale, and parts of at least one key", queue.where);
   }
   const f64 cap = options.soft_cap.value_or(1);
-  if (options.window.value_or(1) < 1 || !(cap > 1e-37 && cap < 1e38)) {
-    fail("attention needs a window of at least one key, and a positive, finite soft cap",
+  if (!(cap > 1e-37 && cap < 1e38)) {
+    fail(format("attention needs a positive, finite soft cap, not {}", cap), queue.where);
+  }
+  if (options.window.value_or(1) < 1) {
+    fail(format("attention needs a window of at least one key, not {}", *options.window),
          queue.where);
   }
   if (options.score) {
@@ -139,7 +142,7 @@ Tensors arranged(const Call& call, const AnyTensor& queries, const AnyTensor& ke
     call.require(keys.shape().size() == 4 && values.shape().size() == 4 &&
                      keys.shape()[0] == values.shape()[0],
                  values, "keys and values of four axes and as many pages, with a page table");
-    all.page_table = integers(*options.page_table, true, "pages");
+    all.page_table = integers(*options.page_table, true, "page numbers");
   } else {
     all.keys = whole(keys, "keys");
     all.values = whole(values, "values");
@@ -218,10 +221,11 @@ void launch(const detail::Queue& queue, const AttentionDesign& design, const Ten
   using Function = std::function<Val<f32>(const AttentionScore&)>;
   using Context = std::pair<decltype(&attend), Function>;
   const auto record = [](const Context& context, Const<AttentionDesign> own,
-                         TensorIn<Any<1>> queries, Cache keys, Cache values, TensorIn<Any<2>> mask,
-                         TensorIn<Any<5>> lengths, TensorIn<Any<6>> pages,
+                         TensorIn<Any<1>> queries, TensorIn<Any<0>> keys, TensorIn<Any<0>> values,
+                         TensorIn<Any<2>> mask, TensorIn<Any<5>> lengths, TensorIn<Any<6>> pages,
                          TensorInOut<Any<3>> output, TensorInOut<Working> partial, Val<Index> count,
-                         Val<Index> first, Val<Index> window, Number scale, Number cap) {
+                         Val<Index> first, Val<Index> window, Val<Working> scale,
+                         Val<Working> cap) {
     context.first(*own, {queries, keys, values, mask, lengths, pages, output, partial, count, first,
                          window, scale, cap, context.second});
   };
@@ -267,6 +271,9 @@ void attention(const detail::Queue& queue, const AnyTensor& queries, const AnyTe
   const Scalar sum = type_of(queries) == Scalar::f64 ? Scalar::f64 : widened(type_of(keys));
   check_options(call, queue, sum, options);
   const Tensors all = arranged(call, queries, keys, values, options);
+  call.require(!options.window || options.causal != Causal::none ||
+                   count_keys(all, options) == extent(output, -2),
+               keys, "`causal` to place a window, unless there are as many queries as keys");
   if (output.size() == 0) {
     return;
   }

@@ -2,6 +2,8 @@
 // for `partial_sums`.
 // Of M, its kernel knows only whether that is 1, so a new number of rows compiles nothing.
 
+#include <algorithm>
+
 #include "kernels/matmul/problem.hpp"
 #include "kernels/messages.hpp"
 #include "kernels/numbers.hpp"

@@ -94,7 +94,8 @@ Block<Any<7>> BlockSource::load(const Piece& piece) const {
   const Block<Any<7>> block(record_(own, first_));
   if (block.shape() != std::vector{own.rows, own.columns}) {
     fail(format("a decoder gives a block of shape {} for a piece of {}", listed(block.shape()),
-                listed(std::array{own.rows, own.columns})));
+                listed(std::array{own.rows, own.columns})),
+         where_);
   }
   return transposes_ ? block.transposed() : block;
 }

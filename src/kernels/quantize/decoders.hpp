@@ -16,7 +16,10 @@ class BlockSource {
  public:
   /// The decoder's parameters start at position `first`.
   BlockSource(const Operand& operand, const detail::Decoder& decoder, size_t first)
-      : record_(decoder.record), first_(first), transposes_(operand.facts().column_major) {}
+      : record_(decoder.record),
+        first_(first),
+        transposes_(operand.facts().column_major),
+        where_(decoder.where) {}
 
   /// A piece of the operand itself. Its marker means nothing: it is for views and for `dot`, or
   /// else needs a Choice.
@@ -26,6 +29,7 @@ class BlockSource {
   std::function<detail::Handle(const Piece&, size_t)> record_;
   size_t first_;
   bool transposes_;
+  detail::Where where_;
 };
 
 /// Tells the kernels of two decoders apart, unless they are the caller's and of one type.

@@ -244,7 +244,7 @@ void normalize(std::string_view routine, Norm norm, const detail::Queue& queue, 
       call.reads(*extra);
       call.require(is_real(type_of(*extra)), *extra, "floats of 16 bits or more");
     }
-    all.push_back(extra ? call.broadcast(*extra) : x);
+    all.push_back(extra ? call.broadcast(*extra, all.size() == 2 ? "a weight" : "a bias") : x);
   }
   if (x.size() == 0) {
     return;

@@ -58,7 +58,7 @@ std::vector<f32> run(u64 seed, const Device& device, u64 side) {
   const Index units = dice.one_of({1, 7, 32, 48, 64, 128});
   Dice of_side(seed * 8 + side);
   const BlockHints hints = {of_side.one_of({0U, 0U, 1U, 2U, 4U, 8U}), u32(of_side.below(5))};
-  kernel("blocks", [program](BlockMemory memory) { record_blocks(program, memory); },
+  kernel("blocks", [program](const BlockMemory& memory) { record_blocks(program, memory); },
          {.reads_host_state = false})
       .launch(device, program.has_units ? Grid(cubes, units) : Grid::blocks(cubes, 1, hints),
               {reals, wholes, own, Tensor(results, {cubes, most_results, result_rows, 64}), table,
@@ -70,6 +70,20 @@ std::vector<f32> run(u64 seed, const Device& device, u64 side) {
   std::ranges::transform(counts.read(), std::back_inserter(all),
                          [](i32 count) { return f32(count); });
   return all;
+}
+
+constexpr std::string_view too_large = "Use smaller blocks.";
+
+/// Nothing if the program is too large for the target that `check` stands for.
+std::optional<std::vector<f32>> interpreted(u64 seed) {
+  try {
+    return run(seed, Device::open("check"), 0);
+  } catch (const UsageError& error) {
+    if (!std::string_view(error.what()).ends_with(too_large)) {
+      throw;
+    }
+    return std::nullopt;
+  }
 }
 
 struct Tally {
@@ -103,7 +117,7 @@ void compare(u64 seed, const std::string& name, u64 side, const std::vector<f32>
     problem = error.what();
   }
   unsetenv("KILN_CHECK_OPTIMIZED");
-  if (problem.ends_with("Use smaller blocks.")) {
+  if (problem.ends_with(too_large)) {
     ++tally.left_out;
   } else if (problem.empty()) {
     ++tally.agree;
@@ -123,10 +137,14 @@ int run_block_programs(u64 first, u64 count, const std::vector<std::string>& dev
   const auto has_failed = [&] { return std::ranges::any_of(tallies, &Tally::differ); };
   for (u64 seed = first; seed < first + count && (goes_on || !has_failed()); ++seed) {
     announce(seed, "the interpreter");
-    const std::vector<f32> wanted = run(seed, Device::open("check"), 0);
+    const std::optional<std::vector<f32>> wanted = interpreted(seed);
     for (size_t side = 0; side < sides.size(); ++side) {
       announce(seed, sides[side]);
-      compare(seed, sides[side], side, wanted, tallies[side]);
+      if (wanted) {
+        compare(seed, sides[side], side, *wanted, tallies[side]);
+      } else {
+        ++tallies[side].left_out;
+      }
       std::ignore = std::fflush(stdout);
     }
   }

@@ -87,9 +87,9 @@ class Lowering {
 
   /// A place for a stored block. That of a construct's argument or result is written many times.
   virtual Home make_home(Value block, bool is_variable);
-  virtual Geometry geometry_for(Scalar type, const Point& sides, size_t dense_axis) const;
+  virtual Geometry geometry_for(Scalar type, const Point& shape, size_t dense_axis) const;
   /// Of a block that is written along its dense axis, and read along another.
-  virtual Geometry transposing_geometry(Scalar type, const Point& sides, size_t dense_axis) const;
+  virtual Geometry transposing_geometry(Scalar type, const Point& shape, size_t dense_axis) const;
   /// Some elements of a block in registers that other units hold, if shuffles can fetch them.
   virtual std::optional<Values> read_from_lanes(Value /*block*/, const Sites& /*sites*/) {
     return std::nullopt;
@@ -150,7 +150,7 @@ class Lowering {
   Work reading(Value block) const;
   /// For a stored `map` or `load_block`.
   Work computing(const Inst& inst) const;
-  std::shared_ptr<Memory> allocate(Scalar type, const Point& sides);
+  std::shared_ptr<Memory> allocate(Scalar type, const Point& shape);
   /// The place of a stored result: that of a carried block, or a new one.
   Home home_for(Value result);
   /// Where a store would read one tensor across the runs in which it writes another, this adds a

@@ -219,7 +219,7 @@ Elements Lowering::fold(const Reduction& reduction, const Sites& sites, Index si
   // It carries the results of the last two trips.
   Values first = zeros;
   first.insert(first.end(), zeros.begin(), zeros.end());
-  Inst& loop = b_.add_for(b_.index(0), b_.index(2 * side), b_.index(side), first);
+  Inst& loop = b_.add_for(b_.index(0), b_.index(Wide{2} * side), b_.index(side), first);
   inside(loop.body(), [&] {
     Values next(loop.carried().begin() + std::ssize(zeros), loop.carried().end());
     const Sites own = sites.moved(b_, axis, {loop.index(), side, side});
@@ -303,8 +303,9 @@ void Lowering::lower_scan(const Inst& scan) {
                                  b_.make(Op::ne, {b_.both(position, b_.index(run)), b_.index(0)}));
       Sites before = own.flattened(b_, axis);
       before.layout.reset();
-      before.base.at(axis) = {b_.either(b_.both(position, b_.index(-2 * run)), b_.index(run - 1)),
-                              own.base.at(axis).most + point.at(axis) + run, 1};
+      before.base.at(axis) = {
+          b_.either(b_.both(position, b_.index(Wide{-2} * run)), b_.index(run - 1)),
+          own.base.at(axis).most + point.at(axis) + run, 1};
       Values pair;
       for (const Sites& sites : {before, own}) {
         std::ranges::transform(blocks, std::back_inserter(pair),

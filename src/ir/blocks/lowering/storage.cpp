@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "core/format.hpp"
-#include "core/target/staging.hpp"
 #include "ir/fragments/fragments.hpp"
+#include "kiln/core/staging.hpp"
 
 namespace kiln::ir::blocks {
 namespace {
@@ -48,7 +48,7 @@ Geometry Geometry::padded(Scalar type, const Point& sides, size_t dense_axis, In
 
 Geometry Geometry::swizzled(Scalar type, const Point& sides, size_t dense_axis) {
   Geometry geometry = padded(type, sides, dense_axis, 0);
-  geometry.swizzle = widest_swizzle(sides.at(dense_axis) * geometry.element_bytes());
+  geometry.swizzle = detail::widest_swizzle(sides.at(dense_axis) * geometry.element_bytes());
   return geometry;
 }
 
@@ -95,7 +95,7 @@ Value Memory::corner(Builder& b, const Sites& sites, const Point& point) const {
     return index(b, sites, point, 1);
   }
   const auto offset_of = [&](Value sum, Value run, Value along) {
-    const Formula offset = offset_in_panels<Formula>(
+    const Formula offset = detail::offset_in_panels<Formula>(
         {&b, run}, {&b, along}, geometry_.sides.at(geometry_.run_axis()), geometry_.panel_width());
     return b.make(Op::add, {sum, offset.value});
   };

@@ -9,7 +9,7 @@ namespace kiln::ir::blocks {
 class TensorBlock {
  public:
   /// `lowered` gives the value that stands for a number of the source.
-  TensorBlock(const BlockAccess& access, std::optional<Density> density,
+  TensorBlock(const BlockAccess& access, std::optional<Density> dense,
               const std::function<Value(Value)>& lowered);
 
   /// Whether the whole block lies inside the tensor, or if `rows` is set, so many of its rows.

@@ -41,7 +41,7 @@ class Layouts {
 
   /// Neighbouring units take neighbouring lines. Where the block is smaller than the cube, the
   /// other units are replicas, or else idle.
-  Layout coalesced(const Point& sides, std::optional<Density> density, bool replicates) const;
+  Layout coalesced(const Point& shape, std::optional<Density> density, bool replicates) const;
 
   /// A reduction first halves its axis down to `side` as it reads, and holds that in `layout`.
   struct Start {

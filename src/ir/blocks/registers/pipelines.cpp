@@ -2,9 +2,9 @@
 // of the trip that is S - 1 ahead, into the stage that the last trip read.
 
 #include "core/format.hpp"
-#include "core/target/staging.hpp"
 #include "ir/analyses/control.hpp"
 #include "ir/blocks/registers/register_lowering.hpp"
+#include "kiln/core/staging.hpp"
 
 namespace kiln::ir::blocks {
 namespace {
@@ -43,7 +43,7 @@ void RegisterLowering::copy_async(const TensorBlock& from, const Memory& to) {
   const Formula unit = {&b_, b_.make(Op::unit_pos, {})};
   const Index rounds = (runs * in_run + units - 1) / units;
   const auto sites_of = [&](Value round, Index last_round) {
-    const auto [run, slice] = deal_slices(in_run, units, unit, {&b_, round});
+    const auto [run, slice] = detail::deal_slices(in_run, units, unit, {&b_, round});
     Sites sites = Sites::origin(b_);
     sites.layout.reset();
     sites.base.at(geometry.run_axis()) = {run.value, ((last_round + 1) * units - 1) / in_run, 1};
@@ -87,7 +87,7 @@ void RegisterLowering::copy_async(const TensorBlock& from, const Memory& to) {
       const Index like = round % (period / std::gcd(period, units / in_run));
       const Value target =
           b_.make(Op::add, {to.index(b_, sites_of(b_.index(like), like), {}, width),
-                            b_.index((round - like) * (units / in_run) * run_lines)});
+                            b_.index(Wide{round - like} * (units / in_run) * run_lines)});
       copy(sites_of(b_.index(round), round), target, source, b_.index(width));
       source = b_.make(Op::add, {source, step});
     }
@@ -274,7 +274,7 @@ void RegisterLowering::start_trip(const Inst& loop) {
     b_.set(pipeline.parity,
            b_.make(Op::xor_, {parity, b_.make(Op::eq, {next, b_.zero(Scalar::u32)})}));
   };
-  turn_ring(
+  detail::turn_ring(
       stages_, wait, [&] { b_.add(Op::barrier, {}, {}, Scope::cube); },
       [&](Index ahead) { fill(loop, lowered(loop.index()), stage, ahead); });
   for (const auto& [load, ring] : pipeline.rings) {

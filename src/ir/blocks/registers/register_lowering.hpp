@@ -38,7 +38,7 @@ class RegisterLowering : public Lowering {
   // register_lowering.cpp
   Home make_home(Value block, bool is_variable) override;
   void for_each(const Work& work, const Body& body) override;
-  void lower_reduce(const Reduction& whole) override;
+  void lower_reduce(const Reduction& given) override;
   /// One round, whose pairs are in one unit or in one plane. `sites` become those of the results.
   void reduce_own(const Reduction& reduction, Sites& sites, Elements& held, Index apart);
   void reduce_lanes(const Reduction& reduction, Sites& sites, Elements& held, Index apart);
@@ -56,7 +56,7 @@ class RegisterLowering : public Lowering {
 
   // register_dot.cpp
   void lower_dot(const Inst& dot, Storage& result) override;
-  Geometry staged_geometry(Scalar type, Point sides, size_t dense_axis) const;
+  Geometry staged_geometry(Scalar type, Point shape, size_t dense_axis) const;
   /// Of a chunk of a factor, whose values of k are on `k_axis`.
   Geometry staged_geometry(Value factor, size_t k_axis, Index depth) const;
   /// Whether the factor is a load that was staged where it stands, or a transpose of one.

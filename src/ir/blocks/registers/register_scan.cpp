@@ -57,7 +57,7 @@ Elements RegisterLowering::last_of_runs_in_memory(const Inst& scan, const Sites&
   Sites before = sites;
   before.layout.reset();
   const Offset& base = sites.base.at(axis);
-  before.base.at(axis) = {b_.both(base.value, b_.index(-2 * run)), base.most, 1};
+  before.base.at(axis) = {b_.both(base.value, b_.index(Wide{-2} * run)), base.most, 1};
   for (Point& point : before.points) {
     point.at(axis) = (point.at(axis) & -2 * run) | (run - 1);
   }

@@ -21,19 +21,19 @@ class VectorLowering : public Lowering {
   struct Prefetch;
 
   // vector_lowering.cpp
-  Geometry geometry_for(Scalar type, const Point& sides, size_t dense_axis) const override;
-  Geometry transposing_geometry(Scalar type, const Point& sides, size_t dense_axis) const override {
-    return geometry_for(type, sides, dense_axis);
+  Geometry geometry_for(Scalar type, const Point& shape, size_t dense_axis) const override;
+  Geometry transposing_geometry(Scalar type, const Point& shape, size_t dense_axis) const override {
+    return geometry_for(type, shape, dense_axis);
   }
   void step(const std::function<void()>& fill) override;
-  void for_each(const Work& work, const Body& body) override;
+  void for_each(const Work& given, const Body& body) override;
   void lower_stored(const Inst& inst) override;
   void lower_store(const Inst& store) override;
   /// Builds `fill` twice if the work touches tensors: once for blocks that lie inside them.
   void in_versions(const Work& work, const std::function<void(bool is_common)>& fill);
   /// Loops over each axis, a position at a time. If `rows` is set, it leaves out those from there
   /// on.
-  void over_axes(const Point& sides, const Sites& sites, const Body& body, Value rows = {},
+  void over_axes(const Point& shape, const Sites& sites, const Body& body, Value rows = {},
                  size_t axis = 0);
   /// How many rows of a result must be computed, or null for all. Later steps may still read the
   /// others, so unless its place holds an earlier block, this adds a step that zeroes that.
@@ -48,7 +48,7 @@ class VectorLowering : public Lowering {
   /// Where the work's loops over an axis start and end, so that each stays on one side of a `join`.
   std::set<Index> cuts(const Work& work, size_t axis, Index multiple) const;
   /// Whether vectors along the axis would be half empty, and another axis is longer.
-  bool is_short(const Point& sides, size_t axis) const;
+  bool is_short(const Point& shape, size_t axis) const;
 
   // prefetches.cpp
   void accessed(const Inst& access, const Sites& sites) override;

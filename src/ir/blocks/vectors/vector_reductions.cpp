@@ -70,7 +70,7 @@ Values VectorLowering::scan_lanes(const Inst& scan, const Sites& vector, size_t 
     own.push_back(read(operand, vector)[0]);
   }
   for (Index run = 1; run < std::min(lanes_, shape.at(axis)); run *= 2) {
-    const Value source = b_.either(b_.both(lane, b_.index(-2 * run)), b_.index(run - 1));
+    const Value source = b_.either(b_.both(lane, b_.index(Wide{-2} * run)), b_.index(run - 1));
     const Value acts = b_.make(Op::ne, {b_.both(lane, b_.index(run)), b_.index(0)});
     Values pair;
     for (const Value element : own) {

@@ -40,16 +40,27 @@ class FusedMemory final : public TileMemory {
 
 class FusedDestination final : public DestinationState {
  public:
-  FusedDestination(AnyTensor output, detail::BoundArguments arguments, const void* identity,
-                   Epilogue epilogue)
-      : output_(std::move(output)),
-        arguments_(std::move(arguments)),
-        identity_(identity),
-        epilogue_(std::move(epilogue)) {}
+  /// The caller's function, and the line that gave it.
+  struct Function {
+    detail::BoundArguments arguments;
+    const void* identity;
+    Scalar taken;
+    Epilogue epilogue;
+    detail::Where where;
+  };
+
+  FusedDestination(AnyTensor output, Function function)
+      : output_(std::move(output)), function_(std::move(function)) {}
 
   std::optional<Refusal> validate(const OutputPlan& plan, const Target& target) const override {
     if (plan.is_drained_by_groups) {
       return refusal("a fused destination needs the whole cube. Set persistent_cubes to 0");
+    }
+    const Scalar sums = plan.line.scalar;
+    if (!widens(sums, function_.taken) && (sums != Scalar::i32 || function_.taken != Scalar::f64)) {
+      return refusal(
+          "its sums are {0}, which Sums<{1}> would change. Take Sums<{0}>, and cast them",
+          name_of_type(sums), name_of_type(function_.taken));
     }
     return Destination(output_).state().validate(plan, target);
   }
@@ -58,9 +69,9 @@ class FusedDestination final : public DestinationState {
                const Stream& /*stream*/) const override {
     using Parameter = TensorOut<Any<0>>;
     detail::BoundArguments arguments = detail::bind_arguments<Parameter>(output_);
-    arguments.append(arguments_);
-    const auto make_sink = [epilogue = epilogue_, sums = plan.line.scalar,
-                            type = type_of(output_)](size_t first) {
+    arguments.append(function_.arguments);
+    const auto make_sink = [epilogue = function_.epilogue, where = function_.where,
+                            sums = plan.line.scalar, type = type_of(output_)](size_t first) {
       const Parameter output = detail::Passed<Parameter>::make(first);
       const auto tile = [=](const Window& window, const Val<Index>& /*slice*/) {
         const auto store = [=](const Val<Index>& in_tile, const Block<TileNumber>& values) {
@@ -70,9 +81,10 @@ class FusedDestination final : public DestinationState {
                 epilogue({values, row, window.columns.first, window.batch}, type, first + 1)
                     .handle());
             if (results.shape() != values.shape()) {
-              fail(format(
-                  "the function of a fused destination gives a block of shape {} for sums of {}",
-                  listed(results.shape()), listed(values.shape())));
+              fail(format("the function of a fused destination gives a block of shape {} for sums "
+                          "of {}",
+                          listed(results.shape()), listed(values.shape())),
+                   where);
             }
             output.store(Strided(output).origin(window.batch, {row, window.columns.first}),
                          results);
@@ -83,21 +95,19 @@ class FusedDestination final : public DestinationState {
       };
       return Sink{cube_pos(), tile};
     };
-    return {format("fused {}", identity_), arguments, make_sink, true};
+    return {format("fused {}", function_.identity), arguments, make_sink, true};
   }
 
   Footprint footprint() const override { return {output_}; }
   bool needs_whole_cube() const override { return true; }
   bool can_retarget() const override { return true; }
   std::shared_ptr<const DestinationState> retargeted(const Footprint& footprint) const override {
-    return std::make_shared<FusedDestination>(*footprint.output, arguments_, identity_, epilogue_);
+    return std::make_shared<FusedDestination>(*footprint.output, function_);
   }
 
  private:
   AnyTensor output_;
-  detail::BoundArguments arguments_;
-  const void* identity_;
-  Epilogue epilogue_;
+  Function function_;
 };
 
 }  // namespace
@@ -105,7 +115,7 @@ class FusedDestination final : public DestinationState {
 
 kiln::kernels::Destination kiln::detail::fused_destination(const TensorAt& output,
                                                            BoundArguments arguments,
-                                                           const void* identity,
+                                                           const void* identity, Scalar taken,
                                                            Epilogue epilogue) {
   using namespace kernels;
   const AnyTensor matrix = kernels::Operand(output.tensor, output.where).tensor();
@@ -118,7 +128,7 @@ kiln::kernels::Destination kiln::detail::fused_destination(const TensorAt& outpu
            output.where);
     }
   }
-  return {std::make_shared<FusedDestination>(matrix, std::move(arguments), identity,
-                                             std::move(epilogue)),
-          true};
+  const FusedDestination::Function function = {std::move(arguments), identity, taken,
+                                               std::move(epilogue), output.where};
+  return {std::make_shared<FusedDestination>(matrix, function), true};
 }

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "core/target/staging.hpp"
 #include "kernels/messages.hpp"
+#include "kiln/core/staging.hpp"
 #include "kiln/frontend/control.hpp"
 #include "kiln/frontend/topology.hpp"
 #include "kiln/kernels/stage_loader.hpp"
@@ -98,7 +98,7 @@ void run_together(const Loaders& loaders, const Consume& start, const Consume& w
     start(step);
   }
   for (auto step : range(loaders.steps())) {
-    turn_ring(
+    detail::turn_ring(
         loaders.stages(), [&] { wait(step); }, [] { sync_cube(); },
         [&](Index later) { start(step + later); });
     consume(step % loaders.stages());

@@ -1,8 +1,8 @@
 // The five built-in strategies.
 
-#include "core/target/staging.hpp"
 #include "kernels/messages.hpp"
 #include "kernels/numbers.hpp"
+#include "kiln/core/staging.hpp"
 #include "kiln/kernels/strategy.hpp"
 
 namespace kiln::kernels::strategies {
@@ -15,7 +15,7 @@ Job deal(const StageShape& stage, Index length, const Val<Index>& me) {
   const Index units = stage.units;
   const auto task = [=](const Val<Index>& round) -> Task {
     const Val<bool> is_active = slices % units == 0 ? Val<bool>(true) : round * units + me < slices;
-    const auto [run, slice] = deal_slices(in_run, units, me, round);
+    const auto [run, slice] = detail::deal_slices(in_run, units, me, round);
     return {run, slice * length, is_active};
   };
   return {divide_up(slices, units), 1, length, task};

@@ -1,8 +1,8 @@
 // Tiles of shared arrays, and their layouts.
 
-#include "core/target/staging.hpp"
 #include "kernels/messages.hpp"
 #include "kernels/tile/memory/memory.hpp"
+#include "kiln/core/staging.hpp"
 
 namespace kiln::kernels {
 namespace {
@@ -21,7 +21,7 @@ LineShape preferred_line(const Geometry& geometry) {
 }  // namespace
 
 Swizzle Geometry::swizzle() const {
-  return layout.order == StageLayout::swizzled ? widest_swizzle(length() * bytes_of(type))
+  return layout.order == StageLayout::swizzled ? detail::widest_swizzle(length() * bytes_of(type))
                                                : Swizzle::none;
 }
 
@@ -94,7 +94,7 @@ Val<Index> SharedMemory::unswizzled(const Val<Index>& row, const Val<Index>& col
   if (panel == geometry_.length()) {
     return run * panel + along;
   }
-  return offset_in_panels(run, along, round_up(geometry_.runs(), swizzle_period), panel);
+  return detail::offset_in_panels(run, along, round_up(geometry_.runs(), swizzle_period), panel);
 }
 
 Val<Index> SharedMemory::line_index(const Val<Index>& row, const Val<Index>& column) const {

@@ -4,14 +4,14 @@
 // tile layer alike. A *run* is a row, or a column of a column-major matrix.
 //
 // N is the caller's type for an index on the device. It takes `+`, and `*`, `/` and `%` by a host
-// number.
+// number. Nothing here is for users.
 
 #include <numeric>
 #include <utility>
 
 #include "kiln/core/matrices.hpp"
 
-namespace kiln {
+namespace kiln::detail {
 
 /// The widest swizzle whose rows divide a run.
 inline Swizzle widest_swizzle(Index run_bytes) {
@@ -50,4 +50,4 @@ void turn_ring(Index stages, const Wait& wait, const Sync& sync_cube, const Star
   start(stages - 1);
 }
 
-}  // namespace kiln
+}  // namespace kiln::detail
