@@ -51,6 +51,7 @@ function(kiln_suite suite name tests)
 endfunction()
 
 add_subdirectory(ahead_of_time)
+add_subdirectory(arrays)
 add_subdirectory(blocks)
 add_subdirectory(bundle)
 add_subdirectory(check)

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "kernels/messages.hpp"
+#include "kernels/numbers.hpp"
 #include "kiln/runtime/inspection.hpp"
 
 namespace kiln::kernels {
@@ -188,6 +189,21 @@ void Call::require(bool holds, std::string_view what) const {
     fail(format("{} needs {}, but its output is {}", routine_, what, described(output_)),
          queue_.where);
   }
+}
+
+void Call::writes(const AnyTensor& other) const {
+  Call(routine_, queue_, other)
+      .require(!may_overlap(output_, other), output_, "outputs that do not overlap each other");
+}
+
+void Call::require_positions(const AnyTensor& output, Index greatest,
+                             const AnyTensor& input) const {
+  const Call own(routine_, queue_, output);
+  const Scalar type = type_of(output);
+  own.require(is_whole_number(type), input, "an output of integers");
+  const Index bits = 8 * bytes_of(type) - Index(is_signed_integer(type));
+  own.require(Index(std::bit_width(u64(std::max<Index>(greatest, 0)))) <= bits, input,
+              "a wider integer for so many positions");
 }
 
 int Call::axis_of(const AnyTensor& input, int axis) const {

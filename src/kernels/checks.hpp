@@ -40,6 +40,11 @@ class Call {
   /// The same for the output alone.
   void require(bool holds, std::string_view what) const;
 
+  /// Checks a further output as the constructor does the first, and that the two do not overlap.
+  void writes(const AnyTensor& other) const;
+  /// Checks that `output` is of an integer type that holds `greatest`.
+  void require_positions(const AnyTensor& output, Index greatest, const AnyTensor& input) const;
+
   /// Checks an axis of the input, which may count from the end, and returns it counted from 0.
   int axis_of(const AnyTensor& input, int axis) const;
   /// The input, broadcast to the output's shape.

@@ -47,10 +47,26 @@ struct StageSizes {
   bool stops_at_edges;
 };
 
+/// For the radix sort. A cube of so many units takes a tile of so many keys.
+struct SortSizes {
+  Index units;
+  Index tile;
+};
+
+/// A cube makes so many Fourier transforms side by side, of up to so many points, with so many
+/// units for each.
+struct FourierSizes {
+  Index transforms;
+  Index points;
+  Index units;
+};
+
 struct TargetSizes {
   ElementSizes elements;
   SegmentSizes segments;
   StageSizes stages;
+  SortSizes sort;
+  FourierSizes fourier;
   /// So many cubes keep the device busy. It does not follow the workers or the multiprocessors, so
   /// that the bits do not.
   Index enough_cubes;
@@ -95,6 +111,9 @@ inline TargetSizes sizes_for(const Target& target) {
             .stages = {.stage = {32, 64, 32},
                        .tile = {4, (lanes >= 16 ? 4 : 2) * lanes},
                        .stops_at_edges = true},
+            // One unit is scalar code, which counts faster than vectors do.
+            .sort = {1, 16384},
+            .fourier = {lanes, 2048, 1},
             .enough_cubes = 16,
             .attention_queries = 64,
             .stages_products = false,
@@ -121,6 +140,8 @@ inline TargetSizes sizes_for(const Target& target) {
                      .tile = {lanes, 32},
                      .swizzles = true,
                      .swizzles_for_matrices = target.backend != Backend::spirv},
+          .sort = {target.has(Feature::plane_ops) ? lanes : 1, 64 * lanes},
+          .fourier = {16, 256, 8},
           .enough_cubes = 256,
           .attention_queries = 64,
           .stages_products = true,

@@ -94,6 +94,28 @@ TEST_CASE_METHOD(Sandbox, "a product takes a bias, an activation and quantised w
   CHECK_THAT(refusal({"run", "quantize", "b.npy", "--block", "8"}), says("rows and columns"));
 }
 
+TEST_CASE_METHOD(Sandbox, "built-ins sort, scatter, convolve, pool and transform", "[builtins]") {
+  CHECK(
+      output({"run", "sort", "2,nan,-1,2", "--descending", "--positions", "--values", "5,6,7,8"}) ==
+      "# output 1: f32[4]\n2 2 -1 nan\n# output 2: i64[4]\n0 3 2 1\n# output 3: f32[4]\n5 8 7 6\n");
+  CHECK(output({"run", "top_k", "4,9,1,7", "--count", "2"}) ==
+        "# output 1: f32[2]\n9 7\n# output 2: i64[2]\n1 3\n");
+  CHECK(output({"run", "compact", "4,9,1", "1,0,1"}) == "# output 1: f32[2]\n4 1\n");
+  CHECK(output({"run", "scatter_add", "10,20", "1,1,0", "1,2,3"}) == "# output 1: f32[2]\n13 23\n");
+  CHECK(output({"run", "fft", "1,2,3,4", "--real"}) == "# output 1: f32[3x2]\n10 0\n-2 2\n-2 0\n");
+  output({"run", "copy", "1,2,3,4", "1x1x1x4", "-o", "x.npy"});
+  output({"run", "copy", "1,-2", "1x1x1x2", "-o", "w.npy"});
+  CHECK_THAT(output({"run", "conv2d", "x.npy", "w.npy", "--padding", "0x0x0x1", "--bias", "4,",
+                     "--activation", "relu"}),
+             says("f32[1x1x1x4]\n1 0 0 8\n"));
+  CHECK_THAT(output({"run", "pool2d", "x.npy", "--window", "1x2", "--op", "mean"}),
+             says("f32[1x1x1x2]\n1.5 3.5\n"));
+  CHECK_THAT(refusal({"run", "top_k", "1,2", "--count", "3"}), says("the axis has 2 keys"));
+  CHECK_THAT(refusal({"run", "fft", "1,2,3"}), says("For real ones, add --real"));
+  CHECK_THAT(refusal({"run", "pool2d", "x.npy", "--padding", "1x1x1"}), says("1, 2 or 4 numbers"));
+  CHECK_THAT(refusal({"run", "conv2d", "x.npy", "w.npy", "--stride", "a"}), says("such as 3x2"));
+}
+
 TEST_CASE_METHOD(Sandbox, "random numbers take a shape, a seed and a start", "[builtins]") {
   // The published words of Philox4x32-10 for a counter and a key of zeros.
   CHECK(output({"run", "random_bits", "2"}) == "# output 1: u32[2]\n1713891541 3781805453\n");

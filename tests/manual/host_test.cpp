@@ -45,6 +45,44 @@ TEST_CASE("a map, a softmax and an argmax", "[cpu]") {
   CHECK(best.read() == counting<i64>(64));
 }
 
+TEST_CASE("sorts and scatters", "[cpu]") {
+  const Device device = Device::open();
+  const Tensor keys(device.upload(std::vector<f32>{2, 7, 4}), {3});
+  const auto sorted = filled({3}, 0);
+  const auto best = filled({2}, 0);
+  const auto order = device.empty<i32>({3});
+#include "arrays_1.inc"
+  CHECK(sorted.read() == std::vector<f32>{7, 4, 2});
+  CHECK(order.read() == std::vector<i32>{1, 2, 0});
+  CHECK(best.read() == std::vector<f32>{7, 4});
+  const auto rows = keys.reshape({3, 1});
+  const Tensor keep(device.upload(std::vector<bool>{true, false, true}), {3});
+  const Tensor indices(device.upload(std::vector<i32>{1, 0, 1}), {3, 1});
+  const auto kept = filled({3, 1}, 0);
+  const auto totals = filled({2, 1}, 1);
+  const auto count = device.empty<i32>({1});
+#include "arrays_2.inc"
+  CHECK(kept.read() == std::vector<f32>{2, 4, 0});
+  CHECK(count.read()[0] == 2);
+  CHECK(totals.read() == std::vector<f32>{8, 7});
+}
+
+TEST_CASE("a convolution, a pool and a Fourier transform", "[cpu]") {
+  const Device device = Device::open();
+  const auto images = filled({1, 2, 2, 3}, 1);
+  const auto weights = filled({2, 3, 3, 3}, 1);
+  const auto bias = filled({2}, 1);
+  const auto features = filled({1, 2, 2, 2}, 0);
+  const auto pooled = filled({1, 1, 1, 2}, 0);
+#include "arrays_3.inc"
+  CHECK(pooled.read() == std::vector<f32>{13, 13});
+  const auto signal = filled({4}, 1);
+  const auto spectrum = filled({3, 2}, 9);
+#include "arrays_4.inc"
+  CHECK(spectrum.read() == std::vector<f32>{4, 0, 0, 0, 0, 0});
+  CHECK(signal.read() == std::vector<f32>(4, 1));
+}
+
 TEST_CASE("products, a quantised one too", "[cpu]") {
   const Device device = Device::open();
   const auto a = filled({2, 3}, 1);

@@ -157,6 +157,86 @@ def attention(kiln: Kiln, node: Node) -> np.ndarray:
     return result if has_heads else result.swapaxes(1, 2).reshape(len(q), q.shape[2], -1)
 
 
+def top_k(kiln: Kiln, node: Node) -> np.ndarray:
+    x, count = node.inputs
+    # Sorted keys will do where any order would.
+    node.take("sorted")
+    smallest = not node.take("largest", 1)
+    return kiln("top_k", x, axis=node.take("axis", -1), count=count.item(), smallest=smallest)
+
+
+def scatter(kiln: Kiln, node: Node) -> np.ndarray:
+    if node.take("reduction") != b"add":
+        raise LeftOutError("Kiln's scatter only adds")
+    return kiln("scatter_add", *node.inputs, axis=node.take("axis", 0))
+
+
+def compress(kiln: Kiln, node: Node) -> np.ndarray:
+    """A condition that is too short drops the rest."""
+    x, keep = node.inputs
+    axis = node.take("axis")
+    x, axis = (x.ravel(), 0) if axis is None else (x, axis)
+    return kiln("compact", x, np.pad(keep, (0, x.shape[axis] - len(keep))), axis=axis)
+
+
+def windows(node: Node, x: np.ndarray, taps: list[int]) -> dict[str, str]:
+    """The options for images, as which a sequence has one row."""
+    count = len(taps)
+    if count > 2:
+        raise LeftOutError("Kiln convolves and pools on one or two axes")
+    stride, dilation = (node.take(name, [1] * count) for name in ("strides", "dilations"))
+    pads = np.reshape(node.take("pads", [0] * 2 * count), (2, count))
+    if (mode := node.take("auto_pad", b"NOTSET")).startswith(b"SAME"):
+        sides = np.array(x.shape[2:])
+        reach = (np.array(taps) - 1) * dilation + 1
+        total = np.maximum((-(-sides // stride) - 1) * stride + reach - sides, 0)
+        pads = np.array([total // 2, total - total // 2])[:: 1 if mode == b"SAME_UPPER" else -1]
+    lists = {
+        "stride": [1, *stride][-2:],
+        "dilation": [1, *dilation][-2:],
+        "padding": [pad for side in pads for pad in [0, *side][-2:]],
+    }
+    return {name: "x".join(map(str, numbers)) for name, numbers in lists.items()}
+
+
+def as_images(x: np.ndarray) -> np.ndarray:
+    return x[:, :, None] if x.ndim == 3 else x
+
+
+def convolution(kiln: Kiln, node: Node) -> np.ndarray:
+    x, weights, bias = map(node.input, range(3))
+    options = windows(node, x, node.take("kernel_shape", weights.shape[2:]))
+    images, filters = as_images(x), as_images(weights)
+    result = kiln("conv2d", images, filters, bias=bias, groups=node.take("group"), **options)
+    return result[:, :, 0] if x.ndim == 3 else result
+
+
+def pool(op: str, kiln: Kiln, node: Node) -> np.ndarray:
+    (x,) = node.inputs
+    taps = node.take("kernel_shape", x.shape[2:])
+    options: dict[str, object] = {**windows(node, x, taps)}
+    # It orders only the positions, which are not compared.
+    node.take("storage_order")
+    options["round-up"] = bool(node.take("ceil_mode"))
+    options["count-padding"] = bool(node.take("count_include_pad"))
+    window = "x".join(map(str, [1, *taps][-2:]))
+    result = kiln("pool2d", as_images(x), op=op, window=window, **options)
+    return result[:, :, 0] if x.ndim == 3 else result
+
+
+def fourier(kiln: Kiln, node: Node) -> np.ndarray:
+    x, length, given_axis = map(node.input, range(3))
+    axis = node.take("axis", 1 if given_axis is None else given_axis.item()) % x.ndim
+    inverse, real = (bool(node.take(name)) for name in ("inverse", "onesided"))
+    if real and not inverse:
+        x = x[..., 0]
+    elif x.shape[-1] == 1:
+        x = np.concatenate([x, np.zeros_like(x)], -1)
+    points = None if length is None else length.item()
+    result = kiln("fft", x, axis=axis, inverse=inverse, real=real, length=points)
+    return result[..., None] if real and inverse else result
+
+
 def linear_quantising(_: Kiln, node: Node) -> np.ndarray:
     assert node.input(2) is not None or node.output_type.itemsize == 2, "Kiln might run this one"
     raise LeftOutError("Kiln's quantised values have no zero point, and at most 8 bits")
@@ -172,19 +252,28 @@ OPERATORS: dict[str, Callable[[Kiln, Node], np.ndarray]] = {
     "ArgMax": partial(position, "argmax"),
     "ArgMin": partial(position, "argmin"),
     "Attention": attention,
+    "AveragePool": partial(pool, "mean"),
     "Cast": cast,
+    "Compress": compress,
+    "Conv": convolution,
     "CumProd": partial(scan, "product"),
     "CumSum": partial(scan, "sum"),
+    "DFT": fourier,
     "DequantizeLinear": linear_quantising,
     "Expand": expand,
     "Gather": partial(along_axis, "gather", 0),
     "Gelu": gelu,
     "Gemm": gemm,
+    "GlobalAveragePool": partial(pool, "mean"),
+    "GlobalMaxPool": partial(pool, "max"),
     "LayerNormalization": partial(norm, "layer_norm"),
     "LogSoftmax": partial(along_axis, "log_softmax", -1),
     "MatMul": matmul,
+    "MaxPool": partial(pool, "max"),
     "QuantizeLinear": linear_quantising,
     "RMSNormalization": partial(norm, "rms_norm"),
+    "ScatterElements": scatter,
     "Softmax": partial(along_axis, "softmax", -1),
+    "TopK": top_k,
     "Transpose": transpose,
 }

@@ -84,7 +84,9 @@ def check(case: Any, kiln: Command) -> None:
             f"it gives {found.dtype}{found.shape}, not {expected.dtype}{expected.shape}"
         )
         if expected.dtype.kind == "f":
-            np.testing.assert_allclose(found, expected, case.rtol, case.atol)
+            # Where a transform is exactly 0, the expected one has its own rounding errors.
+            noise = 1e-7 * np.abs(expected).max() if proto.op_type == "DFT" else 0
+            np.testing.assert_allclose(found, expected, case.rtol, case.atol + noise)
         else:
             np.testing.assert_array_equal(found, expected)
 

@@ -48,6 +48,9 @@ class Call {
   /// A mistake is on the command line, so this queue names no source line.
   detail::Queue queue() const { return {device_, std::source_location()}; }
 
+  /// If so, no tensor has contents.
+  bool is_planned_only() const { return is_planned_only_; }
+
   const AnyTensor& input(size_t i) const { return inputs_.at(i); }
   /// The call's type: that of --type, else of the first file, else one that is no narrower than f32
   /// and --to.

@@ -7,6 +7,7 @@
 #include "core/scalar.hpp"
 #include "kernels/tile/epilogue/activations.hpp"
 #include "runtime/jit/stand_in.hpp"
+#include "sources/array_builtins.hpp"
 #include "sources/working_type.hpp"
 
 namespace kiln::cli {
@@ -280,8 +281,7 @@ void matmul(Call& call) {
                       : is_only_stored(call.type(0)) ? Scalar::f32
                                                      : call.type(0);
   const AnyTensor output = call.output(type, shape);
-  const auto activation =
-      kernels::Activation(call.one_of("activation", {"none", "relu", "gelu", "gelu_tanh", "silu"}));
+  const kernels::Activation activation = activation_of(call);
   kernels::matmul(
       call.queue(), left, right,
       call.has("bias") || call.has("activation")
@@ -395,7 +395,11 @@ detail::KernelState& builtin_kernel() {
 }
 
 const std::vector<Builtin>& builtin_routines() {
-  static const std::vector<Builtin> table = make_table();
+  static const std::vector<Builtin> table = [] {
+    std::vector<Builtin> all = make_table();
+    std::ranges::move(array_routines(), std::back_inserter(all));
+    return all;
+  }();
   return table;
 }
 

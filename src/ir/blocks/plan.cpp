@@ -100,6 +100,12 @@ void Plan::note_formula(const Inst& inst) {
   if (!may_inline(inst) || inst.op == Op::load_block) {
     return;
   }
+  const auto divides = [&](const Inst& each) {
+    return (each.op == Op::div || each.op == Op::rem) && !kernel_.is_constant(each.operands[1]);
+  };
+  if (inst.op == Op::map && contains(inst.body(), divides)) {
+    return;
+  }
   size_t size = inst.op == Op::map ? size_of_function(inst) : 0;
   for (const Value operand : inst.operands) {
     if (!kernel_.is_constant(operand) && !formula_sizes_.contains(operand)) {

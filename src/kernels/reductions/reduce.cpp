@@ -46,9 +46,9 @@ void reduce_as(const Call& call, const detail::Queue& queue, const AnyTensor& x,
   const Index length = count_of(reduced);
   const bool chooses = op.kind == Operator::min || op.kind == Operator::max;
   call.require(!chooses || length > 0, x, "at least one element to choose from");
-  const Index bits = 8 * bytes_of(type_of(output)) - Index(is_signed_integer(type_of(output)));
-  call.require(!op.tracks_position || Index(std::bit_width(u64(length - 1))) <= bits, x,
-               "a wider integer for so many positions");
+  if (op.tracks_position) {
+    call.require_positions(output, length - 1, x);
+  }
   if (output.size() == 0) {
     return;
   }

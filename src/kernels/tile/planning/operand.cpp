@@ -64,7 +64,9 @@ AnyTensor first_tensor_of(const detail::Decoder& decoder, const Where& where) {
     fail(format("a decoder gives f16, bf16, f32 or f64, not {}", name_of_type(decoder.type)),
          where);
   }
-  require_plain_inputs("a decoder", decoder.arguments, where);
+  if (decoder.key.empty()) {
+    require_plain_inputs("a decoder", decoder.arguments, where);
+  }
   const std::vector<AnyTensor> tensors = tensors_among(decoder.arguments, false);
   if (tensors.empty()) {
     fail("a decoder needs a buffer or a tensor among its arguments", where);
