@@ -36,7 +36,7 @@ def install() -> None:
     """transformers goes on top of the library suite's PyTorch."""
     prefix, venv = ROOT / ".deps/library-peers", PYTHON.parents[1]
     packages = library_suite.COMMON_PACKAGES + library_suite.PACKAGES
-    install_from_conda(prefix, packages, "bin/torchrun")
+    install_from_conda(prefix, packages, library_suite.MARKER)
     if not any(venv.glob(f"lib/*/site-packages/{TRANSFORMERS.replace('==', '-')}.dist-info")):
         print(f"Installing {TRANSFORMERS} into {venv}", file=sys.stderr)
         make = [str(prefix / "bin/python"), "-m", "venv", "--system-site-packages", str(venv)]

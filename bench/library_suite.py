@@ -15,13 +15,20 @@ from sides import ROOT, Side, choose_cases, for_each_case, processor, program, s
 
 PREFIX = ROOT / ".deps/library-peers"
 COMMON_PACKAGES = ["python=3.12", "numpy"]
-PACKAGES = ["pytorch-cpu", "mkl", "onednn=3", "libopenblas=*=*pthreads*"]
+PACKAGES = ["pytorch-cpu", "mkl", "onednn=3", "libopenblas=*=*pthreads*", "fftw"]
+# It shows that they are installed.
+MARKER = "bin/fftwf-wisdom"
 # By operation. The rest have PyTorch alone.
 PEERS = {
     "matmul": ["MKL", "oneDNN", "OpenBLAS"],
     "matmul_gelu": ["oneDNN"],
     "softmax": ["oneDNN", "PyTorch"],
     "layer_norm": ["oneDNN", "PyTorch"],
+    "sort": ["NumPy", "PyTorch"],
+    "top_k": ["NumPy", "PyTorch"],
+    "scatter_add": ["atomics"],
+    "conv2d": ["oneDNN"],
+    "fft": ["FFTW", "MKL"],
 }
 # PyTorch allocates some results. These let it have the same huge pages again, with no faults.
 REUSED_MEMORY = {
@@ -103,6 +110,13 @@ def sweep_rows(case: str, design_ms: dict[str, float], peer_ms: dict[str, float]
     return "\n".join([line(case, "", "", "", "", peers=times_of(peer_ms)), *designs])
 
 
+def by_operation(results: list[Result]) -> str:
+    ratios: dict[str, list[float]] = {}
+    for result in results:
+        ratios.setdefault(result.case.partition("/")[0], []).append(result.ratio)
+    return ", ".join(f"{name} {geometric_mean(each):.2f}" for name, each in ratios.items())
+
+
 def summary(results: list[Result]) -> str:
     worst = min(results, key=lambda result: result.ratio)
     dearest = max(results, key=lambda result: result.cost)
@@ -111,6 +125,7 @@ def summary(results: list[Result]) -> str:
         "Ratio: the fastest peer's time over Kiln's. Reproducible: what that mode adds to Kiln's.\n"
         "Of the limit: Kiln's rate through memory, over that of a plain loop.\n"
         f"Geometric mean: {geometric_mean(result.ratio for result in results):.2f}\n"
+        f"By operation: {by_operation(results)}\n"
         f"Worst case: {worst.case}, {worst.ratio:.2f}\n"
         f"Reproducible mode: {cost - 1:+.1%} in the mean, "
         f"and at most {dearest.cost - 1:+.1%}, on {dearest.case}"
@@ -140,7 +155,7 @@ class Sides:
 
     def __init__(self, options: argparse.Namespace, scratch: Path, *flags: str) -> None:
         module = program(options.programs, "library_kiln.so")
-        install_from_conda(PREFIX, COMMON_PACKAGES + PACKAGES, "bin/torchrun")
+        install_from_conda(PREFIX, COMMON_PACKAGES + PACKAGES, MARKER)
         self.options = options
         self.threads = share_cores()
         self.command = [str(PREFIX / "bin/python"), "-B", str(ROOT / "bench/library/side.py")]
@@ -208,5 +223,5 @@ def run(options: argparse.Namespace, scratch: Path) -> list[Result]:
 def versions(prefix: Path) -> list[str]:
     """From the names of conda's records, which are NAME-VERSION-BUILD.json."""
     packages = sorted(path.name.rsplit("-", 2)[:2] for path in prefix.glob("conda-meta/*.json"))
-    peers = ("mkl", "onednn", "libopenblas", "pytorch")
+    peers = ("mkl", "onednn", "libopenblas", "pytorch", "numpy", "fftw")
     return [f"{name} {version}" for name, version in packages if name in peers]

@@ -46,7 +46,7 @@ def install_python() -> None:
     """On top of the library suite's PyTorch."""
     prefix, venv = ROOT / ".deps/library-peers", PYTHON.parents[1]
     packages = library_suite.COMMON_PACKAGES + library_suite.PACKAGES
-    install_from_conda(prefix, packages, "bin/torchrun")
+    install_from_conda(prefix, packages, library_suite.MARKER)
     installed, wanted = venv / "packages.txt", " ".join(PACKAGES)
     if installed.is_file() and installed.read_text() == wanted:
         return

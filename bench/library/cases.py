@@ -11,6 +11,7 @@ Array: TypeAlias = np.ndarray
 
 HEADS = 12
 HEAD_SIZE = 64
+IMAGES = 4
 EPSILON = 1e-5
 # So many 4-bit weights down a column share a scale.
 SCALE_BLOCK = 32
@@ -22,7 +23,7 @@ VARIANT_TYPES = {"f32": "f32", "bf16": "bf16", "fp8": "e4m3", "4bit": "bf16", "s
 class Case:
     operation: str
     # M, N and K of a product; the queries and keys of attention, and its head size if that is not
-    # HEAD_SIZE; else the input's shape.
+    # HEAD_SIZE; those that `array_cases` names; else the input's shape.
     sizes: tuple[int, ...]
     # For a matrix that is reduced or scanned: `rows` works along each row.
     along: str = ""
@@ -74,6 +75,14 @@ class Case:
                 return [self.sizes, (columns,)]
             case "layer_norm", (_, columns):
                 return [self.sizes, (columns,), (columns,)]
+            case "top_k", (rows, columns, _):
+                return [(rows, columns)]
+            case "scatter_add", (count, _):
+                return [(count,), (count,)]
+            case "conv2d", (channels, filters, side, taps, _):
+                return [(IMAGES, side, side, channels), (filters, taps, taps, channels)]
+            case "fft", _:
+                return [(*self.sizes, 2)]
         return [self.sizes]
 
 
@@ -87,6 +96,22 @@ def cpu_cases(quick: bool) -> list[Case]:
         cases += [Case(operation, square, along) for along in ("rows", "columns")]
     cases += [Case("softmax", square), Case("layer_norm", square)]
     cases += [Case("attention", (1024, 1024)), Case("attention", (1, 4096))]
+    return [shrunk(case) for case in cases] if quick else cases
+
+
+def array_cases(quick: bool) -> list[Case]:
+    """Only on the CPU."""
+    cases = [Case("sort", sizes) for sizes in [(2**22,), (1024, 4096)]]
+    # The rows, the columns and k.
+    cases += [Case("top_k", sizes) for sizes in [(1024, 4096, 32), (64, 50257, 50)]]
+    # The values, and the elements that they are added to.
+    cases += [Case("scatter_add", (2**22, 65536))]
+    # ResNet-18's layers: the channels in and out, the image's side, the window's, and the stride.
+    layers = [(3, 64, 224, 7, 2), (64, 64, 56, 3, 1), (64, 128, 56, 3, 2), (128, 128, 28, 3, 1)]
+    layers += [(128, 256, 28, 1, 2), (256, 256, 14, 3, 1), (512, 512, 7, 3, 1)]
+    cases += [Case("conv2d", sizes) for sizes in layers]
+    # The rows, and the points of each.
+    cases += [Case("fft", sizes) for sizes in [(32768, 64), (4096, 1024), (64, 65536), (1, 2**20)]]
     return [shrunk(case) for case in cases] if quick else cases
 
 
@@ -142,6 +167,8 @@ def inputs_of(case: Case, device: str) -> list[Array]:
         inputs[1][...] = four_bit_weights(inputs[1])
     for values in inputs[:1] if case.variant == "4bit" else inputs:
         cut_to(case.type_on(device), values)
+    if case.operation == "scatter_add":
+        inputs[1] = random.integers(case.sizes[1], size=case.sizes[0])
     return inputs
 
 
@@ -189,6 +216,14 @@ def attention(q: Array, k: Array, v: Array) -> Array:
     return softmax(np.where(np.tri(queries, keys, keys - queries, bool), scores, -np.inf)) @ v
 
 
+def convolution(x: Array, weights: Array, stride: int) -> Array:
+    """With the channels last, and half a window of padding."""
+    taps = weights.shape[1]
+    padded = np.pad(x, [(0, 0), *[(taps // 2, taps // 2)] * 2, (0, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (taps, taps), (1, 2))
+    return np.tensordot(windows[:, ::stride, ::stride], weights, [(4, 5, 3), (1, 2, 3)])
+
+
 def reference(case: Case, inputs: list[Array]) -> Array:
     functions: dict[str, Callable[..., Array]] = {
         "matmul": np.matmul,
@@ -201,6 +236,11 @@ def reference(case: Case, inputs: list[Array]) -> Array:
         "layer_norm": layer_norm,
         "rms_norm": rms_norm,
         "attention": attention,
+        "sort": np.sort,
+        "top_k": lambda x: -np.sort(-x)[:, : case.sizes[2]],
+        "scatter_add": lambda x, indices: np.bincount(indices.astype(int), x, case.sizes[1]),
+        "conv2d": lambda x, weights: convolution(x, weights, case.sizes[4]),
+        "fft": lambda x: np.fft.fft(x.view(complex)[..., 0])[..., None].view(float),
     }
     return np.asarray(functions[case.operation](*(x.astype(np.float64) for x in inputs)))
 

@@ -64,6 +64,37 @@ Scalar on_host(Scalar type) {
   return type == Scalar::bf16 || type == Scalar::e4m3 ? Scalar::f32 : type;
 }
 
+void launch_on_arrays(std::string_view operation) {
+  static const auto atomics = kernel("atomics", [](In<f32> x, In<i64> indices, InOut<f32> sums) {
+    const auto i = absolute_pos();
+    if_(i < x.size(), [&] { atomic_add(sums, indices[i], x[i]); });
+  });
+  const Device& device = *arguments().device;
+  const std::vector<AnyTensor>& in = arguments().tensors;
+  const AnyTensor& out = in.back();
+  if (operation == "sort") {
+    sort(device, in[0], -1, out);
+  } else if (operation == "top_k") {
+    top_k(device, in[0], -1, out, {.positions = empty_tensor(Scalar::i64, out.shape())});
+  } else if (operation == "conv2d") {
+    conv2d(device, in[0], in[1], out,
+           {.stride = in[0].shape()[1] / out.shape()[1],
+            .padding = in[1].shape()[1] / 2,
+            .channels_last = true});
+  } else if (operation == "fft") {
+    fft(device, in[0], -1, out);
+  } else if (operation == "scatter_add") {
+    device.stream().fill(out.storage().as<f32>(), 0);
+    scatter_add(device, in[0], 0, in[1], out);
+  } else if (operation == "atomics") {
+    device.stream().fill(out.storage().as<f32>(), 0);
+    atomics.launch(device, Grid::covering(in[0].size()), in[0].storage(), in[1].storage(),
+                   out.storage());
+  } else {
+    throw UsageError("Kiln's side has no " + std::string(operation));
+  }
+}
+
 void launch(std::string_view operation, int axis) {
   const Device& device = *arguments().device;
   const std::vector<AnyTensor>& in = arguments().tensors;
@@ -95,7 +126,7 @@ void launch(std::string_view operation, int axis) {
   } else if (operation == "attention") {
     attention(device, in[0], in[1], in[2], out, {.causal = Causal::from_end});
   } else {
-    throw UsageError("Kiln's side has no " + std::string(operation));
+    launch_on_arrays(operation);
   }
 }
 

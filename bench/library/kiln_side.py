@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -54,7 +55,7 @@ class Kiln:
             self.call("quantize_last", SCALE_BLOCK)
         else:
             for values in inputs:
-                self.add(values, type_name)
+                self.add(values, "i64" if values.dtype.kind == "i" else type_name)
         self.add(output, "i64" if is_position else case.result_type_on(self.device))
 
         def result() -> Array:
@@ -66,6 +67,10 @@ class Kiln:
             return [Way("tuned", partial(run, TUNED), result), *self.designs(result)]
         modes = BLOCK_MODES if in_blocks else MODES
         return [Way(name, partial(run, mode), result) for name, mode in modes.items()]
+
+    def atomics(self, case: Case, inputs: list[Array], shape: tuple[int, ...]) -> list[Way]:
+        """A scatter by plain atomics on floats, whose bits vary."""
+        return self.ways(replace(case, operation="atomics"), inputs, shape)[:1]
 
     def designs(self, result: Callable[[], Array]) -> list[Way]:
         """Those of the matmul that suit the device and the operands."""

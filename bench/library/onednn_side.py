@@ -1,5 +1,6 @@
 """oneDNN, through its C interface. The numbers are those of dnnl_types.h in version 3."""
 
+from collections.abc import Callable, Sequence
 from ctypes import Structure, byref, c_char, c_float, c_int, c_int64, c_size_t, c_void_p
 from functools import cache
 
@@ -9,6 +10,7 @@ from way import Way, address, installed_library
 CPU, IN_ORDER, F32, INFERENCE = 1, 1, 3, 96
 GELU_ERF, SOFTMAX_ACCURATE, SCALE_AND_SHIFT = 0x31, 0x30000, 0x6
 SOURCE, DESTINATION, WEIGHTS, BIAS, SCALE, SHIFT = 1, 17, 33, 41, 51, 52
+ANY_LAYOUT, DIRECT, LAYOUT_OF_ROLE, ALLOCATE = 1, 1, 255, -1
 
 library = installed_library("libdnnl.so.3")
 
@@ -33,25 +35,74 @@ def engine() -> c_void_p:
     return make("engine_create", CPU, c_size_t(0))
 
 
+def numbers(values: Sequence[int]) -> object:
+    return (c_int64 * len(values))(*values)
+
+
 def layout(array: Array) -> c_void_p:
-    sides = (c_int64 * array.ndim)(*array.shape)
-    return make("memory_desc_create_with_strides", array.ndim, sides, F32, None)
+    strides = numbers([stride // array.itemsize for stride in array.strides])
+    return make("memory_desc_create_with_strides", array.ndim, numbers(array.shape), F32, strides)
 
 
-def primitive(kind: str, description: tuple[object, ...], arrays: dict[int, Array]) -> Way:
-    made = make("primitive_create", make(f"{kind}_primitive_desc_create", engine(), *description))
+def memory_of(array: Array) -> c_void_p:
+    return make("memory_create", layout(array), engine(), address(array))
+
+
+def runner(description: c_void_p, memories: dict[int, c_void_p]) -> Callable[[], None]:
+    made = make("primitive_create", description)
     stream = make("stream_create", engine(), IN_ORDER)
-    arguments = (Argument * len(arrays))()
-    for i, (role, array) in enumerate(arrays.items()):
-        arguments[i] = Argument(
-            role, make("memory_create", layout(array), engine(), address(array))
-        )
+    arguments = (Argument * len(memories))(*(Argument(*each) for each in memories.items()))
 
     def run() -> None:
         call("primitive_execute", made, stream, len(arguments), arguments)
         call("stream_wait", stream)
 
+    return run
+
+
+def primitive(kind: str, description: tuple[object, ...], arrays: dict[int, Array]) -> Way:
+    described = make(f"{kind}_primitive_desc_create", engine(), *description)
+    run = runner(described, {role: memory_of(array) for role, array in arrays.items()})
     return Way(kind, run, lambda: arrays[DESTINATION])
+
+
+def reorder(source: c_void_p, destination: c_void_p) -> None:
+    sides = [(layout_of_memory(memory), engine()) for memory in (source, destination)]
+    described = make("reorder_primitive_desc_create", *sides[0], *sides[1], None)
+    runner(described, {SOURCE: source, DESTINATION: destination})()
+
+
+def layout_of_memory(memory: c_void_p) -> c_void_p:
+    found = c_void_p()
+    call("memory_get_memory_desc", memory, byref(found))
+    return found
+
+
+def convolution(case: Case, inputs: list[Array], output: Array) -> Way:
+    """In the layouts that it likes best. Converting to and from those is not timed."""
+    roles = (SOURCE, WEIGHTS, DESTINATION)
+    arrays = dict(zip(roles, (a.transpose(0, 3, 1, 2) for a in (*inputs, output)), strict=True))
+    source, weights, destination = (
+        make("memory_desc_create_with_tag", 4, numbers(array.shape), F32, ANY_LAYOUT)
+        for array in arrays.values()
+    )
+    stride, padding = numbers([case.sizes[4]] * 2), numbers([case.sizes[3] // 2] * 2)
+    description = (INFERENCE, DIRECT, source, weights, None, destination, stride, None)
+    described = make(
+        "convolution_forward_primitive_desc_create", engine(), *description, padding, padding, None
+    )
+    library.dnnl_primitive_desc_query_md.restype = c_void_p
+    own = {}
+    for role, array in arrays.items():
+        chosen = c_void_p(library.dnnl_primitive_desc_query_md(described, LAYOUT_OF_ROLE, role))
+        own[role] = make("memory_create", chosen, engine(), c_void_p(ALLOCATE))
+        reorder(memory_of(array), own[role])
+
+    def result() -> Array:
+        reorder(own[DESTINATION], memory_of(arrays[DESTINATION]))
+        return output
+
+    return Way("convolution", runner(described, own), result)
 
 
 def sgemm(case: Case, a: Array, b: Array) -> Way:
@@ -70,8 +121,10 @@ def with_gelu() -> c_void_p:
     return attributes
 
 
-def ways(case: Case, inputs: list[Array]) -> list[Way]:
-    output = aligned(case.sizes[:2])
+def ways(case: Case, inputs: list[Array], shape: tuple[int, ...]) -> list[Way]:
+    output = aligned(shape)
+    if case.operation == "conv2d":
+        return [convolution(case, inputs, output)]
     arrays = {SOURCE: inputs[0], DESTINATION: output}
     source, destination = layout(inputs[0]), layout(output)
     description: tuple[object, ...]

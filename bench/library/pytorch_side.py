@@ -101,6 +101,8 @@ def functions_of(case: Case, inputs: list[Array], device: str) -> dict[str, Func
         "softmax": lambda: torch.softmax(x, -1, out=out),
         "layer_norm": lambda: functional.layer_norm(x, x.shape[-1:], *others, EPSILON),
         "rms_norm": lambda: functional.rms_norm(x, x.shape[-1:], *others, EPSILON),
+        "sort": lambda: torch.sort(x, stable=True).values,
+        "top_k": lambda: torch.topk(x, case.sizes[2]).values,
         # Its causal mask starts at the first key, and one last query sees them all.
         "attention": lambda: functional.scaled_dot_product_attention(
             x, *others, is_causal=case.sizes[0] > 1

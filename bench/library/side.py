@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 import blas_side
-from cases import Array, Case, block_cases, cpu_cases, fault_in, inputs_of, reference
+import fftw_side
+import numpy_side
+from cases import Array, Case, array_cases, block_cases, cpu_cases, fault_in, inputs_of, reference
 from kiln_side import Kiln
 from way import Way
 
@@ -21,6 +23,14 @@ def ways_of(
     match options.side:
         case "Kiln":
             return Kiln(options.module, "cpu").ways(case, inputs, shape, options.blocks)
+        case "atomics":
+            return Kiln(options.module, "cpu").atomics(case, inputs, shape)
+        case "NumPy":
+            return numpy_side.ways(case, inputs)
+        case "FFTW":
+            return fftw_side.ways("libfftw3f_threads.so.3", inputs)
+        case "MKL" if case.operation == "fft":
+            return fftw_side.ways("libmkl_rt.so", inputs)
         case "MKL":
             return blas_side.ways("libmkl_rt.so", case, inputs)
         case "OpenBLAS":
@@ -28,7 +38,7 @@ def ways_of(
         case "oneDNN":
             import onednn_side
 
-            return onednn_side.ways(case, inputs)
+            return onednn_side.ways(case, inputs, shape)
     import pytorch_side
 
     return pytorch_side.ways(case, inputs, "cpu")
@@ -70,7 +80,9 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--blocks", action="store_true", help="for the blocks suite")
     options = parser.parse_args()
-    listed = block_cases() if options.blocks else cpu_cases(options.quick)
+    listed = (
+        block_cases() if options.blocks else cpu_cases(options.quick) + array_cases(options.quick)
+    )
     cases = {case.name: case for case in listed}
     if options.case is None:
         print(*cases, sep="\n")
