@@ -35,6 +35,9 @@ UMBRELLAS = {
     "include/kiln/runtime.h": "runtime/",
     "include/kiln/runtime.hpp": "runtime/",
     "include/kiln/kiln.hpp": "frontend/",
+    "include/kiln/blocks.hpp": "frontend/",
+    "include/kiln/collectives.hpp": "frontend/",
+    "include/kiln/vectors.hpp": "frontend/",
     "include/kiln/kernels.hpp": "kernels/",
 }
 

@@ -84,6 +84,7 @@ class Points {
         const Val<i32> offset = number % step;
         const Val<i32> first = number / step * span + offset;
         std::vector<Complex> inputs;
+        inputs.reserve(radix);
         for (i32 i = 0; i < radix; ++i) {
           inputs.push_back(get(first + i * step));
         }
@@ -228,9 +229,10 @@ void launch_pass(const detail::Queue& queue, const AnyTensor& x, const AnyTensor
   const auto extents = views[0].shape();
   const Grid grid = {extents[0] * extents[1] * divide_up(extents[2], across),
                      {across, sizes.units}};
-  const auto& pass = library_kernel(
-      "fft", [](Const<PassConfig> own, TensorIn<Any<0>> from, TensorOut<Any<1>> to,
-                In<Working> roots, Number scale) { record_pass(*own, from, to, roots, scale); });
+  const auto& pass =
+      library_kernel("fft", [](Const<PassConfig> own, TensorIn<Any<0>> from, TensorOut<Any<1>> to,
+                               In<Working> roots,
+                               Val<Working> scale) { record_pass(*own, from, to, roots, scale); });
   pass.launch(queue, grid, config, views[0], views[1],
               roots_for(queue, transform.type, shape.points), transform.scale);
 }

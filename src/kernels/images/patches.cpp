@@ -3,6 +3,8 @@
 
 #include "kernels/images/patches.hpp"
 
+#include <numeric>
+
 #include "kernels/messages.hpp"
 #include "kiln/kernels/decoded.hpp"
 

@@ -43,6 +43,7 @@ struct Slots {
   void finish(const Val<Index>& slot, const Val<i32>& own_top) const {
     if_(own_top != 0, [&] {
       std::vector<Val<i64>> own;
+      own.reserve(limbs());
       for (Index limb = 0; limb < limbs(); ++limb) {
         own.push_back(sums[slot * limbs() + limb]);
       }
