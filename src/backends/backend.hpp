@@ -11,6 +11,8 @@ namespace kiln {
 
 struct BackendOptions {
   bool optimize = true;
+  /// Whether the code says which C++ line each instruction comes from.
+  bool source_lines = false;
   /// If set, these are given the remarks, LLVM's IR and the assembly.
   std::function<void(const std::string&)> show_remarks;
   std::function<void(const std::string&)> show_llvm;

@@ -11,17 +11,19 @@ function(kiln_conformance name share)
 endfunction()
 
 function(conformance_on_cpu isa opt share)
-  kiln_conformance(cpu-${isa}.opt${opt} ${share} KILN_OPT=${opt} KILN_DEVICE=cpu KILN_CPU_ISA=${isa})
+  kiln_conformance(cpu-${isa}.opt${opt} ${share} KILN_OPT=${opt} KILN_DEVICE=cpu KILN_CPU_ISA=${isa}
+                   ${ARGN})
 endfunction()
 conformance_on_cpu(avx512 1 1/1)
 conformance_on_cpu(avx2 1 1/1)
-conformance_on_cpu(sse 1 1/5)
+conformance_on_cpu(sse 1 1/5 KILN_DEBUG_LINES=1)
 conformance_on_cpu(avx512 0 2/5)
 conformance_on_cpu(avx2 0 3/5)
 conformance_on_cpu(sse 0 4/5)
 
 kiln_conformance(emulated-sm_80.opt1 1/1 ${emulated} KILN_EMULATOR_ARCH=sm_80)
-kiln_conformance(emulated-sm_80.opt0 5/5 KILN_OPT=0 ${emulated} KILN_EMULATOR_ARCH=sm_80)
+kiln_conformance(emulated-sm_80.opt0 5/5 KILN_OPT=0 ${emulated} KILN_EMULATOR_ARCH=sm_80
+                 KILN_DEBUG_LINES=1)
 kiln_conformance(emulated-sm_90a.opt1 1/1 ${emulated} KILN_EMULATOR_ARCH=sm_90)
 kiln_suite(conformance emulated-sm_89.fp8 [fp8] ${emulated} KILN_EMULATOR_ARCH=sm_89)
 
@@ -33,10 +35,10 @@ function(conformance_on_lavapipe plane_dim opt share)
   math(EXPR bits "32 * ${plane_dim}")
   kiln_conformance(vulkan-plane${plane_dim}.opt${opt} ${share} KILN_OPT=${opt}
                    KILN_VULKAN_VALIDATE=1 LP_NATIVE_VECTOR_WIDTH=${bits} KILN_PLANE_DIM=${plane_dim}
-                   MESA_SHADER_CACHE_DISABLE=true LAUNCHER ${KILN_ON_LAVAPIPE})
+                   MESA_SHADER_CACHE_DISABLE=true ${ARGN} LAUNCHER ${KILN_ON_LAVAPIPE})
 endfunction()
 conformance_on_lavapipe(8 1 1/1)
-conformance_on_lavapipe(4 1 1/5)
+conformance_on_lavapipe(4 1 1/5 KILN_DEBUG_LINES=1)
 conformance_on_lavapipe(8 0 2/5)
 conformance_on_lavapipe(16 1 3/5)
 

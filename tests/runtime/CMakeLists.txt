@@ -73,6 +73,8 @@ runtime_test(guest_emulator emulator ${guest_test} ENVIRONMENT ${guests})
 runtime_test(guest_vulkan cpu ${KILN_ON_LAVAPIPE} ${guest_test} ENVIRONMENT ${guests})
 runtime_test(trace emulator ${KILN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_trace.py
              ENVIRONMENT EXAMPLE=$<TARGET_FILE:example_saxpy>)
+runtime_test(source_lines emulator ${KILN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_source_lines.py
+             ENVIRONMENT EXAMPLE=$<TARGET_FILE:example_saxpy> KILN=$<TARGET_FILE:kiln_cli>)
 runtime_test(cuda_declarations cpu runtime_cuda_declarations)
 runtime_test(emulator_is_listed emulator kiln_cli devices)
 set_tests_properties(runtime.emulator_is_listed PROPERTIES

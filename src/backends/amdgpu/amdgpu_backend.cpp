@@ -7,6 +7,7 @@
 #include "backends/llvm/gpu_emitter.hpp"
 #include "backends/llvm/link.hpp"
 #include "backends/llvm/module.hpp"
+#include "backends/llvm/source_lines.hpp"
 #include "core/format.hpp"
 #include "core/target/targets.hpp"
 #include "ir/lowering/lowering.hpp"
@@ -157,6 +158,9 @@ Binary compile_for_amdgpu(ir::Function& kernel, const Target& target, const Back
                     options.optimize, format("+wavefrontsize{}", target.plane_dim));
   module.module().addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version",
                                 code_object_version);
+  if (options.source_lines) {
+    keep_source_lines(module.module(), kernel.location);
+  }
   AmdgpuEmitter(kernel, module.module(), target).run(binary);
   allow_native_atomics(*module.module().getFunction(binary.entry));
   module.finish(gpu_passes, options);

@@ -13,6 +13,7 @@
 #include "backends/cpu/widen_masks.hpp"
 #include "backends/llvm/link.hpp"
 #include "backends/llvm/module.hpp"
+#include "backends/llvm/source_lines.hpp"
 #include "core/format.hpp"
 #include "ir/analyses/reference.hpp"
 #include "ir/checks/legality.hpp"
@@ -280,6 +281,9 @@ Binary compile_for_cpu(ir::Function& kernel, const Target& target, const Backend
   binary.scratch_bytes = bytes_with_margins(kernel, ir::Space::scratch);
   LlvmModule module(binary.entry, "x86_64-unknown-linux-gnu",
                     format("x86-64-v{}", target.generation), options.optimize);
+  if (options.source_lines) {
+    keep_source_lines(module.module(), kernel.location);
+  }
   CpuEmitter(kernel, in_lockstep, target.plane_dim, schedule, module.module()).run(binary);
   module.finish(passes, options, [&](llvm::Function& function) {
     if (!target.mask_registers) {

@@ -1,6 +1,7 @@
 #include <llvm/IR/MDBuilder.h>
 
 #include "backends/llvm/emitter.hpp"
+#include "backends/llvm/source_lines.hpp"
 
 namespace kiln {
 
@@ -56,9 +57,11 @@ LlvmEmitter::LlvmEmitter(const ir::Function& kernel, llvm::Module& module, size_
 
 void LlvmEmitter::emit_body() {
   const ir::Values nothing;
+  mark_line(b_, kernel_.location);
   end_ = make_join(nothing, "end");
   emit_region(kernel_.body, end_);
   enter(end_);
+  mark_line(b_, kernel_.location);
 }
 
 LlvmEmitter::Join LlvmEmitter::make_join(const ir::Values& values, const char* name) {
@@ -94,6 +97,7 @@ void LlvmEmitter::enter(const Join& join) {
 }
 
 void LlvmEmitter::emit_statement(const Inst& inst) {
+  mark_line(b_, inst.location);
   if (ir::is_branch(inst.op)) {
     emit_branch(inst);
   } else if (inst.op == Op::loop) {

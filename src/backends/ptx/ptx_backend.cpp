@@ -4,6 +4,7 @@
 
 #include "backends/llvm/gpu_emitter.hpp"
 #include "backends/llvm/module.hpp"
+#include "backends/llvm/source_lines.hpp"
 #include "backends/ptx/matrix_instructions.hpp"
 #include "backends/ptx/passes.hpp"
 #include "core/format.hpp"
@@ -298,6 +299,9 @@ Binary compile_for_ptx(ir::Function& kernel, const Target& target, const Backend
   binary.takes_tensor_maps = target.has(Feature::box_copies);
   LlvmModule module(binary.entry, "nvptx64-nvidia-cuda", target.name, options.optimize,
                     version_for(kernel, target));
+  if (options.source_lines) {
+    keep_source_lines(module.module(), kernel.location);
+  }
   PtxEmitter(kernel, target, module.module()).run(binary);
   module.finish(gpu_passes, options, ptx::pair_conversions);
   binary.code = module.assembly(false);

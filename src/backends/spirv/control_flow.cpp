@@ -10,6 +10,7 @@ using S = spv::Op;
 
 void Emitter::emit_region(const ir::Region& region, Join* yield) {
   for (const Inst& inst : region.insts) {
+    m_.mark_line(inst.location);
     if (inst.op == Op::exit) {
       m_.act(S::OpReturn);
     } else if (inst.op == Op::yield) {

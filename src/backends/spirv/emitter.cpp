@@ -13,7 +13,8 @@ using ir::Inst;
 using ir::Op;
 using S = spv::Op;
 
-Emitter::Emitter(const ir::Function& kernel, const Target& target, bool guards_barriers)
+Emitter::Emitter(const ir::Function& kernel, const Target& target, bool guards_barriers,
+                 bool source_lines)
     : kernel_(kernel),
       target_(target),
       effects_(ir::effects_of(kernel)),
@@ -23,7 +24,8 @@ Emitter::Emitter(const ir::Function& kernel, const Target& target, bool guards_b
                                   return ir::is_plane_op(inst.op) || inst.op == Op::sync_plane ||
                                          inst.op == Op::matrix;
                                 })),
-      guards_barriers_(guards_barriers) {}
+      guards_barriers_(guards_barriers),
+      m_(source_lines) {}
 
 Words Emitter::run(Binary& binary) {
   const u32 multiple = uses_planes_ ? target_.plane_dim : 1;

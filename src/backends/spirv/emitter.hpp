@@ -22,7 +22,8 @@ class Emitter {
  public:
   /// The kernel has been through the passes of passes.hpp. `guards_barriers` puts each barrier
   /// in a branch that lavapipe skips when no lane is active.
-  Emitter(const ir::Function& kernel, const Target& target, bool guards_barriers);
+  Emitter(const ir::Function& kernel, const Target& target, bool guards_barriers,
+          bool source_lines);
 
   /// Gives the module. It also sets the Binary's cube size and the launch words that it reads.
   Words run(Binary& binary);

@@ -152,6 +152,18 @@ void Module::at_entry(Op code, Id result_type, Id result, const Words& operands)
   append(entry_, code, joined({result_type, result}, operands));
 }
 
+void Module::mark_line(Location location) {
+  if (!source_lines_ || location.file.empty()) {
+    return;
+  }
+  Id& file = files_[location.file];
+  if (file == 0) {
+    file = new_id();
+    append(strings_, Op::OpString, joined({file}, text_words(location.file)));
+  }
+  append(body_, Op::OpLine, {file, location.line, 0});
+}
+
 void Module::begin_block(Id label) {
   // The first label stands before the variables.
   append(block_ == 0 ? local_variables_ : body_, Op::OpLabel, {label});
@@ -193,7 +205,7 @@ Words Module::finish(std::string_view entry_name) {
   append(all, Op::OpMemoryModel, {u32(addressing), u32(spv::MemoryModel::Vulkan)});
   const Words entry = {u32(spv::ExecutionModel::GLCompute), function_};
   append(all, Op::OpEntryPoint, joined(joined(entry, text_words(entry_name)), interface_));
-  for (const Words* section : {&modes_, &decorations_, &declarations_}) {
+  for (const Words* section : {&modes_, &strings_, &decorations_, &declarations_}) {
     all = joined(std::move(all), *section);
   }
   append(all, Op::OpFunction, {nothing, function_, 0, signature});

@@ -12,6 +12,7 @@
 #include <spirv/unified1/spirv.hpp11>
 #include <vector>
 
+#include "core/diagnostics/location.hpp"
 #include "core/scalar.hpp"
 
 namespace kiln::spirv {
@@ -26,6 +27,8 @@ Words text_words(std::string_view text);
 
 class Module {
  public:
+  explicit Module(bool source_lines) : source_lines_(source_lines) {}
+
   Id new_id() { return next_id_++; }
 
   Id type(Scalar scalar, u32 lanes = 1);
@@ -59,6 +62,9 @@ class Module {
   /// depend on no value of the body.
   void at_entry(spv::Op code, Id result_type, Id result, const Words& operands);
 
+  /// Gives that line to the next instructions of the block, if the module keeps lines.
+  void mark_line(Location location);
+
   void begin_block(Id label);
   Id current_block() const { return block_; }
 
@@ -73,6 +79,7 @@ class Module {
   /// A type, if `result_type` is 0, or a constant.
   Id declare(spv::Op code, Id result_type, const Words& operands);
 
+  bool source_lines_;
   Id next_id_ = 1;
   Id function_ = new_id();
   Id glsl_ = 0;
@@ -81,8 +88,10 @@ class Module {
   std::map<Words, Id> declared_;
   std::map<Id, u64> constant_bits_;
   std::map<spv::BuiltIn, Id> built_ins_;
+  std::map<std::string_view, Id> files_;
   Words interface_;
   Words modes_;
+  Words strings_;
   Words decorations_;
   Words declarations_;
   Words local_variables_;

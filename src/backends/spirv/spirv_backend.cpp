@@ -106,7 +106,7 @@ Binary compile_for_spirv(ir::Function& kernel, const Target& target, const Backe
   log.finished("lowering", kernel, true);
 
   Binary binary = describe_launch(kernel);
-  spirv::Emitter emitter(kernel, target, guards_barriers);
+  spirv::Emitter emitter(kernel, target, guards_barriers, options.source_lines);
   spirv::Words words = emitter.run(binary);
   if (std::ranges::count(kernel.body.insts, ir::Op::matrix, &ir::Inst::op) == 0 ||
       tools_know_matrices()) {

@@ -27,10 +27,10 @@ std::string cache_key(const ir::Function& function, const Target& target,
   for (const auto& [m, n, k, input, accumulator, scope] : target.matrix_shapes) {
     shapes += format("{}x{}x{}:{}:{},", m, n, k, name_of(input), name_of(accumulator));
   }
-  return DiskCache::key_for(
-      format("{} {} {} {} {} {} {} {} {} {}\n{}", build_id(), options.optimize, target.name,
-             target.plane_dim, target.max_cube_dim, target.max_shared_bytes, target.max_local_bytes,
-             target.fast_fma, target.lacking, shapes, ir::print(function)));
+  return DiskCache::key_for(format(
+      "{} {} {} {} {} {} {} {} {} {} {}\n{}", build_id(), options.optimize, options.source_lines,
+      target.name, target.plane_dim, target.max_cube_dim, target.max_shared_bytes,
+      target.max_local_bytes, target.fast_fma, target.lacking, shapes, ir::print(function)));
 }
 
 auto backend_for(Backend backend) {
@@ -70,6 +70,7 @@ Binary describe_for_interpreter(const ir::Function& recorded, const Target& targ
 CompileOptions CompileOptions::from_settings(const ir::Function& function, const Target& target) {
   CompileOptions options;
   options.optimize = switch_setting("KILN_OPT", true);
+  options.source_lines = switch_setting("KILN_DEBUG_LINES", setting("KILN_OBJECT_DIR").has_value());
   if (const auto folder = setting("KILN_DUMP")) {
     show_in_folder(options, *folder, function, target);
   }
@@ -99,7 +100,7 @@ Binary compile(ir::Function function, const Target& target, const CompileOptions
   show_ir(Stage::ir, {});
   ir::optimize(function, target, options.optimize, log);
   show_ir(Stage::opt, {});
-  const BackendOptions backend{options.optimize, text_shower(Stage::remarks),
+  const BackendOptions backend{options.optimize, options.source_lines, text_shower(Stage::remarks),
                                text_shower(Stage::llvm), text_shower(Stage::assembly)};
   Binary binary = backend_for(target.backend)(function, target, backend, log);
 

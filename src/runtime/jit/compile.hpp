@@ -27,10 +27,12 @@ enum class Stage : u8 {
 };
 
 struct CompileOptions {
-  /// Takes KILN_OPT, and KILN_DUMP, which shows every stage to files in that folder.
+  /// Takes KILN_OPT, KILN_DEBUG_LINES, and KILN_DUMP, which shows every stage to files in that
+  /// folder.
   static CompileOptions from_settings(const ir::Function& function, const Target& target);
 
   bool optimize = true;
+  bool source_lines = false;
   /// The stages to show. Text is made only for these.
   std::vector<Stage> stages;
   /// `pass` is the pass's name for Stage::pass, and otherwise empty.
