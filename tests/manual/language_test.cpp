@@ -1,5 +1,7 @@
 // The code of the pages on the language, each block with the names that it takes for granted.
 
+#include "kiln/collectives.hpp"
+#include "kiln/vectors.hpp"
 #include "manual/support.hpp"
 
 namespace manual {
@@ -27,10 +29,28 @@ TEST_CASE("a struct in a buffer", "[device]") {
   CHECK(all.read()[0].mass == 6);
 }
 
+#include "dsl_3.inc"
+
+TEST_CASE("vectors in a buffer", "[device]") {
+  const Device device = Device::open();
+  const auto speeds = device.upload(std::vector<Vec3<f32>>{{1, 2, 3}});
+  bounce.launch(device, Grid{1, 1}, speeds, Vec3<f32>{0, 4, 0});
+  CHECK(speeds.read()[0] == Vec3<f32>{1, -2, 1.5});
+}
+
+#include "dsl_4.inc"
+
+TEST_CASE("a reduction over a cube", "[device]") {
+  const Device device = Device::open();
+  const auto where = device.empty<Index>(2);
+  peaks.launch(device, Grid{2, 3}, device.upload(std::vector<f32>{1, 7, 7, 2, 0, 3}), where);
+  CHECK(where.read() == std::vector<Index>{1, 5});
+}
+
 TEST_CASE("a view of a tensor", "[cpu]") {
   const Device device = Device::open();
   const auto values = counting<f32>(Index{480} * 640);
-#include "dsl_3.inc"
+#include "dsl_5.inc"
   CHECK(b.read() == a.permute({1, 0}).read());
 }
 
@@ -38,7 +58,7 @@ TEST_CASE("types that a launch chooses", "[device]") {
   const Device device = Device::open();
   const int cubes = 2;
   const auto integers = device.upload(std::vector<i32>(2048, 5));
-#include "dsl_4.inc"
+#include "dsl_6.inc"
   CHECK(integers.read() == std::vector<i32>(2048, 15));
 }
 

@@ -1,0 +1,120 @@
+#pragma once
+
+// Complex numbers. An operation gives a Val if an operand is on the device, and otherwise computes
+// on the host.
+
+#include <cmath>
+
+#include "kiln/frontend/math.hpp"
+#include "kiln/frontend/struct_templates.hpp"
+
+namespace kiln {
+
+/// It lies in memory as `std::complex<T>` does. Products and quotients use the plain formulas, so
+/// an infinite part may give NaN.
+template <class T>
+struct Complex {
+  friend bool operator==(const Complex&, const Complex&) = default;
+  T re, im;
+};
+KILN_STRUCT_TEMPLATE(Complex, re, im)
+
+namespace detail {
+
+template <class U>
+concept ComplexValue = Instance<U, Complex>;
+
+/// Two complex numbers of one type, or a complex and a real one.
+template <class A, class B>
+concept ComplexOperands = (ComplexValue<A> && (ValueOf<B, StructOf<A>> || PlainOperand<B>)) ||
+                          (PlainOperand<A> && ComplexValue<B>);
+
+}  // namespace detail
+
+/// The conjugate.
+template <detail::ComplexValue Z>
+auto conj(const Z& z) {
+  return detail::make_struct<detail::StructOf<Z>>(z.re, -z.im);
+}
+
+/// The square of the magnitude.
+template <detail::ComplexValue Z>
+auto norm(const Z& z) {
+  return z.re * z.re + z.im * z.im;
+}
+
+/// The magnitude, without overflow on the way. `abs` of a Val is for real numbers.
+template <detail::ComplexValue Z>
+auto magnitude(const Z& z) {
+  using std::hypot;
+  return hypot(z.re, z.im);
+}
+
+/// The angle, from -π to π.
+template <detail::ComplexValue Z>
+auto arg(const Z& z) {
+  using std::atan2;
+  return atan2(z.im, z.re);
+}
+
+/// The number of that magnitude and angle.
+template <class Radius, class T>
+Val<Complex<T>> polar(const Radius& radius, const Val<T>& angle) {
+  return {radius * cos(angle), radius * sin(angle)};
+}
+
+template <detail::ComplexValue Z>
+auto operator-(const Z& z) {
+  return detail::make_struct<detail::StructOf<Z>>(-z.re, -z.im);
+}
+
+template <class A, class B>
+  requires detail::ComplexOperands<A, B>
+auto operator+(const A& a, const B& b) {
+  if constexpr (detail::PlainOperand<A>) {
+    return b + a;
+  } else if constexpr (detail::PlainOperand<B>) {
+    using T = detail::StructOf<A>;
+    return detail::make_struct<T>(a.re + detail::field_or_number<detail::FieldType<T, 0>, 0>(b),
+                                  a.im);
+  } else {
+    return detail::make_struct<detail::StructOf<A>>(a.re + b.re, a.im + b.im);
+  }
+}
+
+template <class A, class B>
+  requires detail::ComplexOperands<A, B>
+auto operator-(const A& a, const B& b) {
+  if constexpr (detail::PlainOperand<B>) {
+    using T = detail::StructOf<A>;
+    return detail::make_struct<T>(a.re - detail::field_or_number<detail::FieldType<T, 0>, 0>(b),
+                                  a.im);
+  } else {
+    return a + -b;
+  }
+}
+
+template <class A, class B>
+  requires detail::ComplexOperands<A, B>
+auto operator*(const A& a, const B& b) {
+  if constexpr (detail::PlainOperand<A> || detail::PlainOperand<B>) {
+    return detail::zip_fields([](const auto& p, const auto& q) { return p * q; }, a, b);
+  } else {
+    return detail::make_struct<detail::StructOf<A>>(a.re * b.re - a.im * b.im,
+                                                    a.re * b.im + a.im * b.re);
+  }
+}
+
+/// A complex divisor is first scaled to magnitude 1, so that its square cannot overflow.
+template <class A, class B>
+  requires detail::ComplexOperands<A, B>
+auto operator/(const A& a, const B& b) {
+  if constexpr (detail::PlainOperand<B>) {
+    return detail::zip_fields([](const auto& p, const auto& q) { return p / q; }, a, b);
+  } else {
+    const auto size = magnitude(b);
+    return a * conj(b / size) / size;
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,199 @@
+#pragma once
+
+// Vectors of 2, 3 and 4 numbers, and square matrices of them.
+//
+// Each is a plain struct without padding, and may stand wherever a KILN_STRUCT may. An operation
+// gives a Val if an operand is on the device, and otherwise computes on the host, in the same
+// order.
+
+#include <cmath>
+
+#include "kiln/frontend/debugging.hpp"
+#include "kiln/frontend/math.hpp"
+#include "kiln/frontend/struct_templates.hpp"
+
+namespace kiln {
+
+/// Two numbers. Arithmetic works part by part, and a number stands for each part.
+template <class T>
+struct Vec2 {
+  friend bool operator==(const Vec2&, const Vec2&) = default;
+  T x, y;
+};
+/// Three numbers.
+template <class T>
+struct Vec3 {
+  friend bool operator==(const Vec3&, const Vec3&) = default;
+  T x, y, z;
+};
+/// Four numbers.
+template <class T>
+struct Vec4 {
+  friend bool operator==(const Vec4&, const Vec4&) = default;
+  T x, y, z, w;
+};
+KILN_STRUCT_TEMPLATE(Vec2, x, y)
+KILN_STRUCT_TEMPLATE(Vec3, x, y, z)
+KILN_STRUCT_TEMPLATE(Vec4, x, y, z, w)
+
+/// A matrix of two rows. `*` is the product of matrices.
+template <class T>
+struct Mat2 {
+  friend bool operator==(const Mat2&, const Mat2&) = default;
+  Vec2<T> x, y;
+};
+/// A matrix of three rows.
+template <class T>
+struct Mat3 {
+  friend bool operator==(const Mat3&, const Mat3&) = default;
+  Vec3<T> x, y, z;
+};
+/// A matrix of four rows.
+template <class T>
+struct Mat4 {
+  friend bool operator==(const Mat4&, const Mat4&) = default;
+  Vec4<T> x, y, z, w;
+};
+KILN_STRUCT_TEMPLATE(Mat2, x, y)
+KILN_STRUCT_TEMPLATE(Mat3, x, y, z)
+KILN_STRUCT_TEMPLATE(Mat4, x, y, z, w)
+
+namespace detail {
+
+template <class U>
+concept VectorValue = Instance<U, Vec2> || Instance<U, Vec3> || Instance<U, Vec4>;
+template <class U>
+concept MatrixValue = Instance<U, Mat2> || Instance<U, Mat3> || Instance<U, Mat4>;
+
+/// Two vectors of one type, or a vector and a number.
+template <class A, class B>
+concept VectorOperands = (VectorValue<A> && (ValueOf<B, StructOf<A>> || PlainOperand<B>)) ||
+                         (PlainOperand<A> && VectorValue<B>);
+
+template <class M>
+using RowOf = FieldType<StructOf<M>, 0>;
+
+}  // namespace detail
+
+#define KILN_DEFINE(symbol)                                                                   \
+  template <class A, class B>                                                                 \
+    requires detail::VectorOperands<A, B>                                                     \
+  auto operator symbol(const A& a, const B& b) {                                              \
+    return detail::zip_fields([](const auto& p, const auto& q) { return p symbol q; }, a, b); \
+  }
+KILN_DEFINE(+)
+KILN_DEFINE(-)
+KILN_DEFINE(*)
+KILN_DEFINE(/)
+#undef KILN_DEFINE
+
+template <class A>
+  requires(detail::VectorValue<A> || detail::MatrixValue<A>)
+auto operator-(const A& a) {
+  return detail::zip_fields([](const auto& part) { return -part; }, a);
+}
+
+/// The lesser of each pair of parts, as by `min` on the device.
+template <detail::VectorValue A, detail::ValueOf<detail::StructOf<A>> B>
+auto min_parts(const A& a, const B& b) {
+  using Whole = Val<detail::StructOf<A>>;
+  return detail::map_fields([](const auto& p, const auto& q) { return min(p, q); }, Whole(a),
+                            Whole(b));
+}
+
+/// The greater of each pair of parts.
+template <detail::VectorValue A, detail::ValueOf<detail::StructOf<A>> B>
+auto max_parts(const A& a, const B& b) {
+  using Whole = Val<detail::StructOf<A>>;
+  return detail::map_fields([](const auto& p, const auto& q) { return max(p, q); }, Whole(a),
+                            Whole(b));
+}
+
+/// The part that a device integer names: 0 is `x`. Any other index is a fault, and gives `x`.
+template <detail::VectorValue V>
+auto part(const V& vector, detail::IndexOperand index) {
+  using Whole = detail::StructOf<V>;
+  const Val<Whole> parts(vector, index.where);
+  const Val<Index> wanted(index.handle);
+  constexpr auto count = Index(detail::field_offsets<Whole>.size());
+  assert_({(wanted >= 0) & (wanted < count), index.where}, "the vector has no such part");
+  Var<detail::FieldType<Whole, 0>> found = parts.x;
+  [&]<std::size_t... I>(std::index_sequence<I...>) {
+    ((found = select(wanted == Index(I), detail::field_of<I>(parts), found)), ...);
+  }(detail::EachField<Whole>());
+  return Val<detail::FieldType<Whole, 0>>(found);
+}
+
+/// The sum of the parts' products, from `x` on.
+template <detail::VectorValue A, detail::ValueOf<detail::StructOf<A>> B>
+auto dot(const A& a, const B& b) {
+  return [&]<std::size_t... I>(std::index_sequence<I...>) {
+    return (... + (detail::field_of<I>(a) * detail::field_of<I>(b)));
+  }(detail::EachField<detail::StructOf<A>>());
+}
+
+/// The cross product.
+template <detail::Instance<Vec3> A, detail::ValueOf<detail::StructOf<A>> B>
+auto cross(const A& a, const B& b) {
+  return detail::make_struct<detail::StructOf<A>>(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z,
+                                                  a.x * b.y - a.y * b.x);
+}
+
+/// `sqrt(dot(v, v))`.
+template <detail::VectorValue V>
+auto length(const V& v) {
+  using std::sqrt;
+  return sqrt(dot(v, v));
+}
+
+/// `v / length(v)`.
+template <detail::VectorValue V>
+auto normalize(const V& v) {
+  return v / length(v);
+}
+
+#define KILN_DEFINE(symbol)                                                                   \
+  template <detail::MatrixValue A, detail::ValueOf<detail::StructOf<A>> B>                    \
+  auto operator symbol(const A& a, const B& b) {                                              \
+    return detail::zip_fields([](const auto& p, const auto& q) { return p symbol q; }, a, b); \
+  }
+KILN_DEFINE(+)
+KILN_DEFINE(-)
+#undef KILN_DEFINE
+
+/// The matrix whose rows are the columns of `m`.
+template <detail::MatrixValue M>
+auto transposed(const M& m) {
+  return [&]<std::size_t... I>(std::index_sequence<I...>) {
+    const auto column = [&]<std::size_t J>(std::integral_constant<std::size_t, J>) {
+      return detail::make_struct<detail::RowOf<M>>(detail::field_of<J>(detail::field_of<I>(m))...);
+    };
+    return detail::make_struct<detail::StructOf<M>>(
+        column(std::integral_constant<std::size_t, I>())...);
+  }(detail::EachField<detail::StructOf<M>>());
+}
+
+/// A matrix times a column: the `dot` of each row with it.
+template <detail::MatrixValue M, detail::ValueOf<detail::RowOf<M>> V>
+auto operator*(const M& m, const V& v) {
+  return [&]<std::size_t... I>(std::index_sequence<I...>) {
+    return detail::make_struct<detail::RowOf<M>>(dot(detail::field_of<I>(m), v)...);
+  }(detail::EachField<detail::StructOf<M>>());
+}
+
+/// The product of two matrices.
+template <detail::MatrixValue A, detail::ValueOf<detail::StructOf<A>> B>
+auto operator*(const A& a, const B& b) {
+  const auto columns = transposed(b);
+  return detail::zip_fields([&](const auto& row) { return columns * row; }, a);
+}
+
+/// A matrix times a number.
+template <class A, class B>
+  requires(detail::MatrixValue<A> && detail::PlainOperand<B>) ||
+          (detail::PlainOperand<A> && detail::MatrixValue<B>)
+auto operator*(const A& a, const B& b) {
+  return detail::zip_fields([](const auto& p, const auto& q) { return p * q; }, a, b);
+}
+
+}  // namespace kiln
