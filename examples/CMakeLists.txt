@@ -27,6 +27,14 @@ if(KILN_PCRE2 AND KILN_PCRE2_INCLUDE_DIR)
   add_dependencies(benchmarks example_gpt2 example_llama)
 endif()
 
+find_package(PNG QUIET)
+if(PNG_FOUND)
+  add_executable(example_path_tracer path_tracer/main.cpp path_tracer/scene.cpp)
+  target_link_libraries(example_path_tracer PRIVATE kiln::kiln PNG::PNG CLI11::CLI11)
+  # Contraction on the host would move the spheres by a bit from one build to the next.
+  target_compile_options(example_path_tracer PRIVATE -O0 -ffp-contract=off)
+endif()
+
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)
 if(MPI_FOUND)

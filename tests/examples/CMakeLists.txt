@@ -38,5 +38,8 @@ example_test(llama.check-cpu ${llama} TinyTest
 example_test(llama.emulated-sm_80 ${llama} TinyTest LAUNCHER env ${emulated})
 example_test(llama.vulkan ${llama} TinyTest LAUNCHER ${KILN_ON_LAVAPIPE})
 
+example_test(path_tracer example_path_tracer libpng test_path_tracer.py
+             $<TARGET_FILE_DIR:cuda_emulator>)
+
 find_program(MPIEXEC_EXECUTABLE mpiexec)
 example_test(mpi example_mpi MPI test_mpi.py ${MPIEXEC_EXECUTABLE})
