@@ -96,7 +96,8 @@ class DriverTest(unittest.TestCase):
         ]
         self.assertRegex(library_suite.row(results[0]), r"8.00 \| +\+21.0% \| +\| slow 20, fast 8")
         summary = library_suite.summary(results)
-        self.assertIn("Geometric mean: 2.00\nWorst case: b/2, 0.50", summary)
+        self.assertIn("Geometric mean: 2.00\nBy operation: a 8.00, b 0.50\n", summary)
+        self.assertIn("Worst case: b/2, 0.50", summary)
         self.assertIn("+10.0% in the mean, and at most +21.0%, on a/1", summary)
         rows = report.json_rows("library", "cpu", results)
         self.assertEqual([row["kiln_ms"] for row in rows], [1.0, 1.0, 4.0])

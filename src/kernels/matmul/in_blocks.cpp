@@ -196,6 +196,8 @@ std::vector<MatmulSizes> usual_tiles(const Target& target, const Problem& proble
     return {{1, width, tile.k * std::min<Index>(longer, 2)}};
   }
   std::vector<MatmulSizes> both = {sizes.many_rows};
+  // The table's tile fits in memory with sums of four bytes.
+  both[0].m /= bytes_of(problem.sum) > 4 ? 2 : 1;
   if (is_streamed && !is_along_k && sizes.few_rows.m > 0 && problem.n() >= sizes.few_rows.n) {
     both.push_back(sizes.few_rows);
   }
@@ -288,8 +290,10 @@ Planned plan_in_blocks(const Target& target, const Problem& problem, Index k_par
       format("{} {} {} {} {}", design.is_transposed, design.is_long, design.partial_sums,
              problem.left.facts().key(), problem.right.facts().key());
   for (const MatmulSizes& each : design.tiles) {
-    // There may be a total, a chain's sums and a copy to store from, beside the factors.
-    if (larger > 0 && u64(3 * each.m * each.n * bytes_of(problem.sum)) > target.max_shared_bytes) {
+    // There may be a total, a chain's sums, a copy to store from and a slice's sums, and each
+    // factor both as it is loaded and as it is packed.
+    const Index elements = (k_parts > 1 ? 4 : 3) * each.m * each.n + 2 * (each.m + each.n) * each.k;
+    if (larger > 0 && u64(elements * bytes_of(problem.sum)) > target.max_shared_bytes) {
       return refusal("a tile of {}x{} is too large for {}", each.m, each.n, target.name);
     }
     key += format(" {}x{}x{}", each.m, each.n, each.k);

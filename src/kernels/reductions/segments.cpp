@@ -65,8 +65,9 @@ SegmentTiling SegmentTiling::of(const AnyTensor& x, Scalar type, const Target& t
   // A matrix has one variant for any number of rows, and at most one cube of it is partly idle.
   const Index rows = x.shape().size() == 2 ? for_short : std::min(for_short, padded(count));
   const Index segments = has_columns ? even_share(count, most) : steps == 1 ? rows : 1;
-  const Index units =
-      std::clamp<Index>(padded(segments) * step / wanted.in_unit, target.plane_dim, most_units);
+  const Index units = std::clamp<Index>(
+      padded(segments) * step / wanted.in_unit, target.plane_dim,
+      std::min<Index>(most_units, Index{BlockHints::max_planes} * target.plane_dim));
   const Index in_flight = sizes.elements_in_flight * units / (padded(segments) * step);
   // The accumulators of many columns are too large for the nearest cache.
   const Index least_in_trip = has_columns && step >= usual_step && !wanted.makes_passes ? 4 : 1;

@@ -285,8 +285,12 @@ void sort_rows(const detail::Queue& queue, const AnyTensor& x, const SortedRows&
       [](Const<SortConfig> own, TensorIn<Key> from, TensorOut<Key> keys, TensorOut<i32> positions) {
         sort_short_rows(*own, from, keys, positions);
       });
+  // With fewer planes, a GPU's units would spill their comparisons.
+  const u32 planes =
+      std::min(u32(sizes_for(queue.device.target()).elements.planes), BlockHints::max_planes);
   count_places.launch(
-      queue, Grid::blocks(x.shape()[0], short_rows_in_cube(config.length)), config, x, output.keys,
+      queue, Grid::blocks(x.shape()[0], short_rows_in_cube(config.length), {.planes = planes}),
+      config, x, output.keys,
       output.positions ? *output.positions : scratch(queue.stream, Scalar::i32, {1, 1}));
 }
 
