@@ -42,8 +42,8 @@ inline Val<bool> meets_box(const Val<Ray>& ray, const Val<Vector>& reciprocal,
                            const Val<Node>& node, const Val<f32>& within) {
   const auto at_low = (node.low - ray.from) * reciprocal;
   const auto at_high = (node.high - ray.from) * reciprocal;
-  const auto enters = min_parts(at_low, at_high);
-  const auto leaves = max_parts(at_low, at_high);
+  const auto enters = min(at_low, at_high);
+  const auto leaves = max(at_low, at_high);
   return max(max(enters.x, enters.y), max(enters.z, 0)) <=
          min(min(leaves.x, leaves.y), min(leaves.z, within));
 }
@@ -144,13 +144,10 @@ inline const auto add_sample =
     });
 
 /// Makes bytes of the mean light, with a gamma of 2.2.
-inline const auto develop =
-    kernel("develop", [](In<Colour> sums, Val<f32> samples, Out<Vec3<u8>> bytes) {
-      const auto byte = [&](const Val<f32>& sum) {
-        return cast<u8>(255 * pow(sum / samples, 1 / 2.2f) + 0.5f);
-      };
-      const auto i = absolute_pos();
-      if_(i < sums.size(), [&] { bytes[i] = {byte(sums[i].x), byte(sums[i].y), byte(sums[i].z)}; });
-    });
+inline const auto develop = kernel("develop", [](In<Colour> sums, Val<f32> samples,
+                                                 Out<Vec3<u8>> bytes) {
+  const auto i = absolute_pos();
+  if_(i < sums.size(), [&] { bytes[i] = cast<u8>(255 * pow(sums[i] / samples, 1 / 2.2f) + 0.5f); });
+});
 
 }  // namespace tracer

@@ -90,7 +90,7 @@ TEST_CASE("a cube's sort is stable") {
 TEST_CASE("a cube sorts NaNs last, and loses nothing by a comparison that is no order") {
   const auto sort = kernel("sort", [](In<f32> x, Out<f32> sorted, Out<i32> mixed) {
     const auto i = unit_pos();
-    sorted[i] = cube_sort(x[i]);
+    sorted[i] = select(cube_sort(isnan(x[i])) == (i >= 4), cube_sort(x[i]), 7);
     mixed[i] = cube_sort(cast<i32>(i), [](auto a, auto b) { return (a + 2 * b) % 3 == 1; });
   });
   const f32 infinity = std::numeric_limits<f32>::infinity();

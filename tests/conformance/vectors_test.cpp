@@ -26,7 +26,7 @@ TEST_CASE("vectors compute part by part, on the device and on the host") {
     found[3] = a.z * cross(a, b);
     found[4] = {dot(a, b), length(given[1]), part(b, cast<i32>(a.y))};
     found[5] = normalize(given[1] * 0.5) * 16;
-    found[6] = min_parts(a, b) + 10 * max_parts(a, b);
+    found[6] = min(a, b) + 10 * max(a, b);
   });
   const Vector a{1, 2, 4};
   const Vector b{3, -1, 5};
@@ -56,6 +56,20 @@ TEST_CASE("a vector and its parts are assigned in variables, elements and fields
   launch(move, Grid{1, 3}, rays);
   CHECK(rays.read() ==
         std::vector<Ray>{{{10, 22, 33}, {4, 3}}, {{11, 34, 36}, {4, 3}}, {{13, 28, 42}, {4, 3}}});
+}
+
+TEST_CASE("vectors of bytes promote, as their parts do") {
+  using Pixel = Vec3<u8>;
+  const auto blend = kernel("blend", [](InOut<Pixel> x, Val<f32> least) {
+    x[2] = cast<u8>((x[0] + x[1]) / 2);
+    x[3] = cast<u8>(floor(max(cast<f32>(x[0]) * 0.75, least)) + abs(min(cast<f32>(x[1]), 0)));
+    x[0] += x[1];
+  });
+  const auto x = upload(std::vector<Pixel>{{200, 10, 255}, {100, 20, 255}, {}, {}});
+  launch(blend, Grid{1, 1}, x, 9.0f);
+  CHECK(x.read() ==
+        std::vector<Pixel>{{44, 30, 254}, {100, 20, 255}, {150, 15, 255}, {150, 9, 191}});
+  CHECK(Pixel{200, 1, 2} * 3 / 4 == Vec3<i32>{150, 0, 1});
 }
 
 TEST_CASE("a part that a vector lacks is a fault") {
@@ -97,7 +111,7 @@ TEST_CASE("complex numbers compute as std::complex does") {
     found[1] = a / b;
     found[2] = (a * 1e30) / (b * 1e30);
     found[3] = 3 / b - 1;
-    found[4] = polar(magnitude(a), arg(a));
+    found[4] = polar(abs(a), arg(a));
     b *= b;
     found[5] = b / norm(a) - a;
   });

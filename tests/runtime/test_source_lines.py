@@ -39,6 +39,7 @@ class SourceLines(unittest.TestCase):
         shown = self.output(*command, KILN_DEBUG_LINES="1")
         if "ptrace: Operation not permitted" in shown:
             self.skipTest("this system lets no process be traced")
+        self.assertNotIn("reopening", shown)
         self.assertRegex(shown, rf"Breakpoint 2[.\d]*, .*kiln_saxpy \(\) at .*saxpy.cpp:{LINE}\n")
 
     def test_an_object_for_a_profiler_has_lines_unless_they_are_turned_off(self):

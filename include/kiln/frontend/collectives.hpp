@@ -73,7 +73,11 @@ struct Ascending {
   template <class T>
   Val<bool> operator()(const Val<T>& a, const Val<T>& b) const {
     static_assert(!Struct<T> && !IsLine<T>, "kiln: to sort structs or lines, give a comparison.");
-    return (a < b) | ((a == a) & (b != b));  // NOLINT(misc-redundant-expression): tests for NaN.
+    if constexpr (Boolean<T>) {
+      return (!a) & b;
+    } else {
+      return (a < b) | ((a == a) & (b != b));  // NOLINT(misc-redundant-expression): tests for NaN.
+    }
   }
 };
 

@@ -24,9 +24,9 @@ namespace detail {
 template <class U>
 concept ComplexValue = Instance<U, Complex>;
 
-/// Two complex numbers of one type, or a complex and a real one.
+/// Two complex numbers, or a complex and a real one.
 template <class A, class B>
-concept ComplexOperands = (ComplexValue<A> && (ValueOf<B, StructOf<A>> || PlainOperand<B>)) ||
+concept ComplexOperands = (ComplexValue<A> && (SameShape<B, A> || PlainOperand<B>)) ||
                           (PlainOperand<A> && ComplexValue<B>);
 
 }  // namespace detail
@@ -34,7 +34,7 @@ concept ComplexOperands = (ComplexValue<A> && (ValueOf<B, StructOf<A>> || PlainO
 /// The conjugate.
 template <detail::ComplexValue Z>
 auto conj(const Z& z) {
-  return detail::make_struct<detail::StructOf<Z>>(z.re, -z.im);
+  return detail::make_struct<Z>(+z.re, -z.im);
 }
 
 /// The square of the magnitude.
@@ -43,11 +43,17 @@ auto norm(const Z& z) {
   return z.re * z.re + z.im * z.im;
 }
 
-/// The magnitude, without overflow on the way. `abs` of a Val is for real numbers.
+/// The magnitude, without overflow on the way.
 template <detail::ComplexValue Z>
-auto magnitude(const Z& z) {
+auto abs(const Z& z) {
   using std::hypot;
   return hypot(z.re, z.im);
+}
+
+/// The same. It is a better match than the `abs` of a real number.
+template <class T>
+Val<T> abs(const Val<Complex<T>>& z, detail::Where where = detail::Where::current()) {
+  return kiln::hypot(z.re, z.im, where);
 }
 
 /// The angle, from -π to π.
@@ -65,7 +71,7 @@ Val<Complex<T>> polar(const Radius& radius, const Val<T>& angle) {
 
 template <detail::ComplexValue Z>
 auto operator-(const Z& z) {
-  return detail::make_struct<detail::StructOf<Z>>(-z.re, -z.im);
+  return detail::make_struct<Z>(-z.re, -z.im);
 }
 
 template <class A, class B>
@@ -78,7 +84,7 @@ auto operator+(const A& a, const B& b) {
     return detail::make_struct<T>(a.re + detail::field_or_number<detail::FieldType<T, 0>, 0>(b),
                                   a.im);
   } else {
-    return detail::make_struct<detail::StructOf<A>>(a.re + b.re, a.im + b.im);
+    return detail::make_struct<A>(a.re + b.re, a.im + b.im);
   }
 }
 
@@ -100,8 +106,7 @@ auto operator*(const A& a, const B& b) {
   if constexpr (detail::PlainOperand<A> || detail::PlainOperand<B>) {
     return detail::zip_fields([](const auto& p, const auto& q) { return p * q; }, a, b);
   } else {
-    return detail::make_struct<detail::StructOf<A>>(a.re * b.re - a.im * b.im,
-                                                    a.re * b.im + a.im * b.re);
+    return detail::make_struct<A>(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
   }
 }
 
@@ -112,7 +117,7 @@ auto operator/(const A& a, const B& b) {
   if constexpr (detail::PlainOperand<B>) {
     return detail::zip_fields([](const auto& p, const auto& q) { return p / q; }, a, b);
   } else {
-    const auto size = magnitude(b);
+    const auto size = abs(b);
     return a * conj(b / size) / size;
   }
 }

@@ -1,9 +1,10 @@
 #pragma once
 
-// What vectors, matrices and complex numbers share. Nothing here is for users but the compound
-// assignments.
+// What vectors, matrices and complex numbers share. Nothing here is for users but `cast` and the
+// compound assignments.
 
 #include "kiln/frontend/control.hpp"
+#include "kiln/frontend/functions.hpp"
 
 /// KILN_STRUCT for a template of one type.
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
@@ -46,17 +47,45 @@ inline constexpr bool is_instance<Template<T>, Template> = true;
 template <class U, template <class> class Template>
 concept Instance = StructValue<U> && is_instance<StructOf<U>, Template>;
 
+template <class U>
+concept ArithmeticStruct = StructValue<std::remove_cvref_t<U>> &&
+                           kiln_has_arithmetic(Is<StructOf<std::remove_cvref_t<U>>>());
+
 /// A number of the host or of the device.
 template <class U>
 concept PlainOperand = Host<U> || OnDevice<U>;
 
-/// A T of these fields: on the host if all of them are, and otherwise a Val.
-template <Struct T, class... Fields>
-auto make_struct(const Fields&... fields) {
-  if constexpr (((Host<Fields> || Struct<Fields>) && ...)) {
-    return T{static_cast<FieldType<T, 0>>(fields)...};
+template <class Number, template <class> class Template, class T>
+Template<Number> with_numbers(Is<Template<T>>);
+
+/// The struct of U, with another type of number.
+template <class U, class Number>
+using WithNumbers = decltype(with_numbers<Number>(Is<StructOf<U>>()));
+
+/// B is the struct that A is, but perhaps for the type of its numbers.
+template <class B, class A>
+concept SameShape = ArithmeticStruct<B> && std::same_as<WithNumbers<A, int>, WithNumbers<B, int>>;
+
+template <class U>
+auto number_type() {
+  if constexpr (StructValue<U>) {
+    return number_type<FieldType<StructOf<U>, 0>>();
+  } else if constexpr (OnDevice<U>) {
+    return Is<Held<U>>();
   } else {
-    return Val<T>{fields...};
+    return Is<U>();
+  }
+}
+
+/// The struct of U that holds these fields, with the first one's type of number. It is on the host
+/// if all of them are, and otherwise a Val.
+template <class U, class First, class... Others>
+auto make_struct(const First& first, const Others&... others) {
+  using T = WithNumbers<U, typename decltype(number_type<First>())::Type>;
+  if constexpr ((Host<First> || Struct<First>) && ((Host<Others> || Struct<Others>) && ...)) {
+    return T{first, static_cast<First>(others)...};
+  } else {
+    return Val<T>{first, others...};
   }
 }
 
@@ -95,18 +124,46 @@ auto zip_fields(const Function& function, const Operands&... operands) {
   }(EachField<T>());
 }
 
-template <class U>
-concept ArithmeticStruct = StructValue<std::remove_cvref_t<U>> &&
-                           kiln_has_arithmetic(Is<StructOf<std::remove_cvref_t<U>>>());
+/// Converts each number: as `cast` does if `Explicit`, and otherwise as an assignment does.
+template <class To, bool Explicit, class U>
+auto convert_numbers(const U& value, Where where) {
+  if constexpr (StructValue<U>) {
+    return zip_fields(
+        [&](const auto& field) { return convert_numbers<To, Explicit>(field, where); }, value);
+  } else if constexpr (Host<U>) {
+    return static_cast<To>(value);
+  } else if constexpr (Explicit) {
+    return cast<To>(value, where);
+  } else {
+    return Val<To>(value, where);
+  }
+}
 
 }  // namespace detail
 
+/// The vector, matrix or complex number with each of its numbers cast.
+template <class To, class U>
+  requires detail::ArithmeticStruct<U>
+auto cast(const U& value, detail::Where where = detail::Where::current()) {
+  static_assert(detail::Number<To>, "kiln: name the type of the parts, as in cast<f32>(vector).");
+  return detail::convert_numbers<To, true>(value, where);
+}
+
+/// The same. It is a better match than the `cast` of one number.
+template <class To, class From>
+  requires detail::ArithmeticStruct<From>
+auto cast(const Val<From>& value, detail::Where where = detail::Where::current()) {
+  static_assert(detail::Number<To>, "kiln: name the type of the parts, as in cast<f32>(vector).");
+  return detail::convert_numbers<To, true>(value, where);
+}
+
 // On a Var, an element, or a struct of the host.
-#define KILN_DEFINE(compound, plain)               \
-  template <detail::ArithmeticStruct A, class B>   \
-  void operator compound(A&& target, const B& b) { \
-    const auto result = target plain b;            \
-    std::forward<A>(target) = result;              \
+#define KILN_DEFINE(compound, plain)                                                             \
+  template <detail::ArithmeticStruct A, class B>                                                 \
+  void operator compound(A&& target, const B& b) {                                               \
+    using Number = typename decltype(detail::number_type<std::remove_cvref_t<A>>())::Type;       \
+    const auto result = detail::convert_numbers<Number, false>(target plain b, detail::Where()); \
+    std::forward<A>(target) = result;                                                            \
   }
 KILN_DEFINE(+=, +)
 KILN_DEFINE(-=, -)

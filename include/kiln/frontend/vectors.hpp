@@ -65,10 +65,10 @@ concept VectorValue = Instance<U, Vec2> || Instance<U, Vec3> || Instance<U, Vec4
 template <class U>
 concept MatrixValue = Instance<U, Mat2> || Instance<U, Mat3> || Instance<U, Mat4>;
 
-/// Two vectors of one type, or a vector and a number.
+/// Two vectors of one length, or a vector and a number.
 template <class A, class B>
-concept VectorOperands = (VectorValue<A> && (ValueOf<B, StructOf<A>> || PlainOperand<B>)) ||
-                         (PlainOperand<A> && VectorValue<B>);
+concept VectorOperands =
+    (VectorValue<A> && (SameShape<B, A> || PlainOperand<B>)) || (PlainOperand<A> && VectorValue<B>);
 
 template <class M>
 using RowOf = FieldType<StructOf<M>, 0>;
@@ -93,21 +93,46 @@ auto operator-(const A& a) {
   return detail::zip_fields([](const auto& part) { return -part; }, a);
 }
 
-/// The lesser of each pair of parts, as by `min` on the device.
-template <detail::VectorValue A, detail::ValueOf<detail::StructOf<A>> B>
-auto min_parts(const A& a, const B& b) {
-  using Whole = Val<detail::StructOf<A>>;
-  return detail::map_fields([](const auto& p, const auto& q) { return min(p, q); }, Whole(a),
-                            Whole(b));
-}
+// Functions of each part, on the device. Each has a second form, which is a better match than the
+// function of numbers.
+#define KILN_ON_ONE(name)                                                              \
+  template <detail::VectorValue V>                                                     \
+  auto name(const V& v, detail::Where where = detail::Where::current()) {              \
+    return detail::zip_fields([&](const auto& p) { return kiln::name(p, where); },     \
+                              Val<detail::StructOf<V>>(v, where));                     \
+  }                                                                                    \
+  template <class T>                                                                   \
+    requires detail::VectorValue<T>                                                    \
+  auto name(const Val<T>& v, detail::Where where = detail::Where::current()) {         \
+    return detail::zip_fields([&](const auto& p) { return kiln::name(p, where); }, v); \
+  }
+KILN_ON_ONE(abs)
+KILN_ON_ONE(floor)
+KILN_ON_ONE(ceil)
+KILN_ON_ONE(round)
+KILN_ON_ONE(sqrt)
+KILN_ON_ONE(exp)
+KILN_ON_ONE(log)
+#undef KILN_ON_ONE
 
-/// The greater of each pair of parts.
-template <detail::VectorValue A, detail::ValueOf<detail::StructOf<A>> B>
-auto max_parts(const A& a, const B& b) {
-  using Whole = Val<detail::StructOf<A>>;
-  return detail::map_fields([](const auto& p, const auto& q) { return max(p, q); }, Whole(a),
-                            Whole(b));
-}
+#define KILN_ON_TWO(name, condition)                                                  \
+  template <class A, class B>                                                         \
+    requires condition                                                                \
+  auto name(const A& a, const B& b, detail::Where where = detail::Where::current()) { \
+    return detail::zip_fields(                                                        \
+        [&](const auto& p, const auto& q) { return kiln::name(p, q, where); }, a, b); \
+  }
+#define KILN_VECTORS detail::VectorOperands<A, B>
+#define KILN_VECTOR_AND_VAL detail::VectorOperands<A, B>&& detail::AnyOnDevice<A, B>
+KILN_ON_TWO(min, KILN_VECTORS)
+KILN_ON_TWO(min, KILN_VECTOR_AND_VAL)
+KILN_ON_TWO(max, KILN_VECTORS)
+KILN_ON_TWO(max, KILN_VECTOR_AND_VAL)
+KILN_ON_TWO(pow, KILN_VECTORS)
+KILN_ON_TWO(pow, KILN_VECTOR_AND_VAL)
+#undef KILN_ON_TWO
+#undef KILN_VECTORS
+#undef KILN_VECTOR_AND_VAL
 
 /// The part that a device integer names: 0 is `x`. Any other index is a fault, and gives `x`.
 template <detail::VectorValue V>
@@ -125,7 +150,7 @@ auto part(const V& vector, detail::IndexOperand index) {
 }
 
 /// The sum of the parts' products, from `x` on.
-template <detail::VectorValue A, detail::ValueOf<detail::StructOf<A>> B>
+template <detail::VectorValue A, detail::SameShape<A> B>
 auto dot(const A& a, const B& b) {
   return [&]<std::size_t... I>(std::index_sequence<I...>) {
     return (... + (detail::field_of<I>(a) * detail::field_of<I>(b)));
@@ -133,10 +158,10 @@ auto dot(const A& a, const B& b) {
 }
 
 /// The cross product.
-template <detail::Instance<Vec3> A, detail::ValueOf<detail::StructOf<A>> B>
+template <detail::Instance<Vec3> A, detail::SameShape<A> B>
 auto cross(const A& a, const B& b) {
-  return detail::make_struct<detail::StructOf<A>>(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z,
-                                                  a.x * b.y - a.y * b.x);
+  return detail::make_struct<A>(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z,
+                                a.x * b.y - a.y * b.x);
 }
 
 /// `sqrt(dot(v, v))`.
@@ -153,7 +178,7 @@ auto normalize(const V& v) {
 }
 
 #define KILN_DEFINE(symbol)                                                                   \
-  template <detail::MatrixValue A, detail::ValueOf<detail::StructOf<A>> B>                    \
+  template <detail::MatrixValue A, detail::SameShape<A> B>                                    \
   auto operator symbol(const A& a, const B& b) {                                              \
     return detail::zip_fields([](const auto& p, const auto& q) { return p symbol q; }, a, b); \
   }
@@ -168,13 +193,12 @@ auto transposed(const M& m) {
     const auto column = [&]<std::size_t J>(std::integral_constant<std::size_t, J>) {
       return detail::make_struct<detail::RowOf<M>>(detail::field_of<J>(detail::field_of<I>(m))...);
     };
-    return detail::make_struct<detail::StructOf<M>>(
-        column(std::integral_constant<std::size_t, I>())...);
+    return detail::make_struct<M>(column(std::integral_constant<std::size_t, I>())...);
   }(detail::EachField<detail::StructOf<M>>());
 }
 
 /// A matrix times a column: the `dot` of each row with it.
-template <detail::MatrixValue M, detail::ValueOf<detail::RowOf<M>> V>
+template <detail::MatrixValue M, detail::SameShape<detail::RowOf<M>> V>
 auto operator*(const M& m, const V& v) {
   return [&]<std::size_t... I>(std::index_sequence<I...>) {
     return detail::make_struct<detail::RowOf<M>>(dot(detail::field_of<I>(m), v)...);
@@ -182,7 +206,7 @@ auto operator*(const M& m, const V& v) {
 }
 
 /// The product of two matrices.
-template <detail::MatrixValue A, detail::ValueOf<detail::StructOf<A>> B>
+template <detail::MatrixValue A, detail::SameShape<A> B>
 auto operator*(const A& a, const B& b) {
   const auto columns = transposed(b);
   return detail::zip_fields([&](const auto& row) { return columns * row; }, a);

@@ -81,13 +81,17 @@ std::string save_for_profiler(std::string_view image, const std::string& name,
 }  // namespace
 
 SharedObject::SharedObject(std::string_view image, const std::string& name) {
-  const MemoryFile file(name);
-  file.append(image);
+  auto file = std::make_shared<const MemoryFile>(name);
+  file->append(image);
   const auto folder = setting("KILN_OBJECT_DIR");
-  const std::string path = folder ? save_for_profiler(image, name, *folder) : file.unique_path();
+  const std::string path = folder ? save_for_profiler(image, name, *folder) : file->unique_path();
   handle_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle_ == nullptr) {
     throw DeviceError(format("cannot load a CPU kernel: {}.", dlerror()));
+  }
+  // A debugger opens the path again and again. Otherwise a descriptor for each kernel is too many.
+  if (switch_setting("KILN_DEBUG_LINES", false)) {
+    open_file_ = std::move(file);
   }
 }
 

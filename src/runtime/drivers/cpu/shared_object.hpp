@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,7 @@ class SharedObject {
 
  private:
   void* handle_ = nullptr;
+  std::shared_ptr<const void> open_file_;
 };
 
 }  // namespace kiln::detail
