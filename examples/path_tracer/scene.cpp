@@ -17,7 +17,7 @@ std::vector<Sphere> make_spheres() {
   std::vector<Sphere> all = large;
   all.push_back({{0, -500, 0}, 500, {0.55f, 0.52f, 0.48f}, matte});
   // The standard fixes this generator's numbers, but not those of its distributions.
-  std::mt19937 generator(1);
+  std::mt19937 generator(1);  // NOLINT(bugprone-random-generator-seed)
   const auto random = [&] { return f32(generator() >> 8) / (1 << 24); };
   // A spiral, as of a sunflower's seeds. Each turn is a product, so that no library's sine is used.
   const Complex<f32> golden_angle = {-0.7373689f, 0.6754903f};

@@ -77,7 +77,7 @@ TEST_CASE("a cube's sort is stable") {
       return a.scale > b.scale;
     });
   });
-  constexpr Index units = 75;
+  const Index units = GENERATE(2, 75);
   std::mt19937 random(units);
   std::vector<Affine> x(units);
   std::ranges::generate(x, [&] { return Affine{u32(random() % 9), u32(random())}; });

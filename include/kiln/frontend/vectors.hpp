@@ -117,7 +117,7 @@ KILN_ON_ONE(log)
 
 #define KILN_ON_TWO(name, condition)                                                  \
   template <class A, class B>                                                         \
-    requires condition                                                                \
+    requires(condition)                                                               \
   auto name(const A& a, const B& b, detail::Where where = detail::Where::current()) { \
     return detail::zip_fields(                                                        \
         [&](const auto& p, const auto& q) { return kiln::name(p, q, where); }, a, b); \
