@@ -12,6 +12,7 @@
 #include "kiln/frontend/atomics.hpp"
 #include "kiln/frontend/control.hpp"
 #include "kiln/frontend/debugging.hpp"
+#include "kiln/frontend/device_functions.hpp"
 #include "kiln/frontend/fragments.hpp"
 #include "kiln/frontend/functions.hpp"
 #include "kiln/frontend/kernel.hpp"

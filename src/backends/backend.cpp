@@ -2,6 +2,7 @@
 
 #include "backends/remarks.hpp"
 #include "ir/analyses/reference.hpp"
+#include "ir/calls/calls.hpp"
 #include "ir/lowering/lowering.hpp"
 #include "ir/passes/versioning/versioning.hpp"
 #include "kiln/core/error.hpp"
@@ -44,17 +45,23 @@ Binary describe_launch(const ir::Function& kernel) {
   binary.cluster_dim = kernel.cluster_dim;
   binary.fault_sites = kernel.fault_sites;
   const ir::Effects effects = ir::effects_of(kernel);
-  std::set<ir::Value> updated;
-  ir::walk(kernel.body, [&](const ir::Inst& inst) {
-    if (ir::is_atomic_update(inst.op)) {
-      updated.insert(ir::root_of(kernel, inst.operands[0]));
-    }
-  });
+  const auto is_updated = [&](const ir::Param& buffer) {
+    const auto updates = [&](const ir::Function& function, const ir::Inst& inst) {
+      const ir::Param* own = ir::is_atomic_update(inst.op)
+                                 ? function.param(ir::root_of(function, inst.operands[0]))
+                                 : nullptr;
+      return own != nullptr && own->position == buffer.position;
+    };
+    return effects.has_atomic && effects.written.contains(buffer.value) &&
+           (ir::contains(kernel.body,
+                         [&](const ir::Inst& inst) { return updates(kernel, inst); }) ||
+            ir::functions_contain(kernel, updates));
+  };
   for (const ir::Param& param : kernel.params) {
     const ir::Type type = kernel.type(param.value);
-    binary.parameters.push_back(
-        {type.element(), type.is_reference(), effects.read.contains(param.value),
-         effects.written.contains(param.value), updated.contains(param.value)});
+    binary.parameters.push_back({type.element(), type.is_reference(),
+                                 effects.read.contains(param.value),
+                                 effects.written.contains(param.value), is_updated(param)});
   }
   binary.print_sites = kernel.print_sites;
   binary.boxed_tensors = kernel.boxed_tensors;

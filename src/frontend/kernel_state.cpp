@@ -205,7 +205,7 @@ KernelState::Held KernelState::follow(const Request& request, std::optional<Mism
   } catch (const Transcriber::MissingResult&) {  // NOLINT(bugprone-empty-catch): see `finish`.
   }
   mismatch = transcriber.finish();
-  return search.variant;
+  return mismatch ? nullptr : search.variant;
 }
 
 KernelState::Held KernelState::record_anew(const Request& request,

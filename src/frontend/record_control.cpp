@@ -93,7 +93,8 @@ Handle open_else_if(Handle branch, Handle condition, Where where) {
   ir::Region& otherwise = reopen_last_region(*previous.construct);
   otherwise.insts.splice(otherwise.insts.end(), here, after_head, here.end());
   for (u32 i = branch.entry + 1; i < recorder.entry_count(); ++i) {
-    recorder.unchecked_entry(i).block = 0;
+    Recorder::Entry& entry = recorder.unchecked_entry(i);
+    entry.block = entry.is_imported ? entry.block : 0;
   }
   ir::Builder builder = recorder.builder().at_end(otherwise);
   Inst& inner = add_if(builder, value);
@@ -158,12 +159,13 @@ Handle close_block_with(Handle branch, Handle value, Where where) {
   Recorder& recorder = Recorder::at(where);
   Inst& inst = *recorder.entry(branch).construct;
   const Value result = recorder.value(value);
+  const std::optional<Scalar> promoted_from = recorder.entry(value).promoted_from;
   recorder.close({result});
   if (inst.results.empty()) {
     inst.results.add(recorder.function().type(result));
   }
   Recorder::Entry chosen{inst.result()};
-  chosen.promoted_from = recorder.unchecked_entry(value.entry).promoted_from;
+  chosen.promoted_from = promoted_from;
   return recorder.remember(std::move(chosen));
 }
 
@@ -197,7 +199,7 @@ void abandon_loop(Handle loop, Where where) noexcept {
   if (Recorder* recorder = Recorder::owner(loop)) {
     recorder->fail_later(
         "a native 'break' or 'return' leaves this range loop while it records. Use break_(i) or "
-        "exit_unit().",
+        "exit_unit(), or the Return of returning().",
         where);
   }
 }
@@ -212,17 +214,21 @@ void reassign(u64 home) {
   if (Transcriber* transcriber = Transcriber::listening()) {
     transcriber->note({.recording = 0});
   }
-  const Recorder* recorder = Recorder::active();
+  Recorder* recorder = Recorder::active();
   if (recorder == nullptr || Transcriber::followed_variant() != nullptr) {
     return;
   }
   const auto& blocks = recorder->blocks();
   const auto own = std::ranges::find(blocks, home, &Recorder::Block::id);
+  if (own == blocks.end() && recorder->function().is_called) {
+    recorder->fail("it assigns a view from outside it.");
+  }
   if (own != blocks.end() && own + 1 != blocks.end()) {
     recorder->fail(format(
         "a view, fragment or barrier is assigned or swapped inside the {} of line {}. The host "
-        "does that once, whatever the device does. Choose by a device index instead: keep both "
-        "halves in one array, and take all.slice(step % 2 * n, n).",
+        "does that once, whatever the device does. Choose on the device instead: take "
+        "select(step % 2 == 0, a, b), or keep both halves in one array and take all.slice(step % 2 "
+        "* n, n).",
         own[1].loop != nullptr ? "loop" : "branch", own[1].opened_at.line));
   }
 }
@@ -239,7 +245,11 @@ void continue_loop(Handle loop, Where where) {
 
 void exit_unit(Where where) {
   KILN_TRANSCRIBE(exit_unit, where)
-  Recorder::at(where).builder().add(Op::exit, {});
+  Recorder& recorder = Recorder::at(where);
+  if (recorder.function().is_called) {
+    recorder.fail("it ends the unit.");
+  }
+  recorder.builder().add(Op::exit, {});
 }
 
 }  // namespace kiln::detail::record

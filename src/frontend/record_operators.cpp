@@ -106,7 +106,22 @@ Value lane_of(Recorder& recorder, Value line, int lane) {
                         : line;
 }
 
+/// `candidates[index]`, or 0 if there is none.
+Value picked(ir::Builder builder, Value index, std::span<const Value> candidates) {
+  Value result = builder.zero(builder.type(candidates[0]));
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    result = builder.select(builder.make(Op::eq, {index, builder.index(i)}), candidates[i], result);
+  }
+  return result;
+}
+
 }  // namespace
+
+Handle zero(TypePattern type, Where where) {
+  KILN_TRANSCRIBE(zero, type, where)
+  Recorder& recorder = Recorder::at(where);
+  return recorder.remember(recorder.builder().zero(recorder.resolve(type)));
+}
 
 Handle constant(HostNumber number, TypePattern type, Where where) {
   KILN_TRANSCRIBE(constant, number, type, where)
@@ -178,6 +193,49 @@ Handle with_lane(Handle line, int lane, Term value, Where where) {
                                          : lanes[0]};
   changed.promoted_from = recorder.entry(line).promoted_from;
   return recorder.remember(std::move(changed));
+}
+
+Handle lane_at(Handle line, Handle index, Where where) {
+  KILN_TRANSCRIBE(lane_at, line, index, where)
+  Recorder& recorder = Recorder::at(where);
+  ir::Builder builder = recorder.folding_builder();
+  const ir::Values lanes = builder.lanes(recorder.value(line));
+  recorder.checked_position(recorder.value(index), u32(lanes.size()), "a line");
+  Recorder::Entry part{picked(builder, recorder.value(index), lanes)};
+  part.promoted_from = recorder.entry(line).promoted_from;
+  return recorder.remember(std::move(part));
+}
+
+Handle with_lane_at(Handle line, Handle index, Term value, Where where) {
+  KILN_TRANSCRIBE(with_lane_at, line, index, value, where)
+  Recorder& recorder = Recorder::at(where);
+  ir::Builder builder = recorder.folding_builder();
+  ir::Values lanes = builder.lanes(recorder.value(line));
+  const Value position = recorder.value(index);
+  recorder.checked_position(position, u32(lanes.size()), "a line");
+  const Value given = term_as(recorder, value, builder.type(lanes[0]), Conversion::fewest);
+  for (size_t i = 0; i < lanes.size(); ++i) {
+    lanes[i] = builder.select(builder.make(Op::eq, {position, builder.index(i)}), given, lanes[i]);
+  }
+  Recorder::Entry changed{builder.line(lanes)};
+  changed.promoted_from = recorder.entry(line).promoted_from;
+  return recorder.remember(std::move(changed));
+}
+
+std::vector<Handle> item_at(std::span<const Handle> values, u32 count, Handle index, Where where) {
+  KILN_TRANSCRIBE(item_at, values, count, index, where)
+  Recorder& recorder = Recorder::at(where);
+  const Value position = recorder.value(index);
+  recorder.checked_position(position, count, "an array");
+  std::vector<Handle> item(values.size() / count);
+  for (size_t leaf = 0; leaf < item.size(); ++leaf) {
+    ir::Values candidates;
+    for (size_t i = leaf; i < values.size(); i += item.size()) {
+      candidates.push_back(recorder.value(values[i]));
+    }
+    item[leaf] = recorder.remember(picked(recorder.folding_builder(), position, candidates));
+  }
+  return item;
 }
 
 void require_unpromoted(Handle value, Where where) {

@@ -6,7 +6,11 @@
 
 #include "core/format.hpp"
 #include "core/settings.hpp"
+#include "frontend/calls/recorded_functions.hpp"
+#include "frontend/calls/stack_room.hpp"
 #include "frontend/tidy.hpp"
+#include "ir/analyses/reference.hpp"
+#include "ir/calls/calls.hpp"
 #include "ir/checks/verifier.hpp"
 #include "kiln/core/error.hpp"
 
@@ -48,7 +52,8 @@ Recorder::Recorder(const KernelDefinition& kernel, const Specialization& variant
       most_instructions_(
           number_setting("KILN_MAX_INSTRUCTIONS", 1, u64{1} << 30).value_or(500'000)),
       serial_(++recordings_started),
-      outer_(current) {
+      outer_(current),
+      functions_(std::make_shared<RecordedFunctions>()) {
   move_to(kernel.where);
   function_.name = kernel.name;
   function_.location = location_;
@@ -81,6 +86,27 @@ Recorder::Recorder(const KernelDefinition& kernel, const Specialization& variant
   current = this;
 }
 
+Recorder::Recorder(Recorder& caller, const FunctionCall& call,
+                   std::function<Entry(Recorder&, Handle)> import)
+    : variant_(caller.variant_),
+      choices_({caller.choices_.back()}),
+      options_(caller.options_),
+      most_instructions_(caller.most_instructions_),
+      serial_(++recordings_started),
+      outer_(current),
+      functions_(caller.functions_),
+      import_(std::move(import)),
+      // No block here has the number of one of the caller's.
+      blocks_opened_(caller.blocks_opened_) {
+  static_cast<ir::Header&>(function_) = ir::header_of_function(caller.function_);
+  move_to(call.where);
+  function_.name = call.name;
+  function_.location = location_;
+  function_.is_noinline = call.noinline;
+  open(function_.body);
+  current = this;
+}
+
 Recorder::~Recorder() {
   current = outer_;
 }
@@ -97,7 +123,7 @@ void Recorder::declare_parameters(std::span<const ParamInfo> params) {
           {value, u32(i + 1), ir::Access(params[i].access), facts.alignment});
       parameters_[i] = remember(value);
       if (params[i].kind == ParamKind::tensor) {
-        tensors_[value] = declare_layout(facts, u32(i + 1));
+        entries_.back().layout = std::make_shared<TensorLayout>(declare_layout(facts, u32(i + 1)));
       }
     }
   }
@@ -132,6 +158,9 @@ Recorder& Recorder::at(Where where) {
   if (current->function_.instructions_added() > current->most_instructions_) {
     current->fail_for_length();
   }
+  if (is_stack_nearly_full()) {
+    current->fail_for_depth("the host's stack is nearly full");
+  }
   return *current;
 }
 
@@ -157,6 +186,15 @@ void Recorder::fail_for_length() {
              most_instructions_, count_of(location_)));
 }
 
+void Recorder::fail_for_depth(std::string_view sign) const {
+  fail(
+      format("{}, inside '{}'. If a helper calls itself there, that recursion never ends: the host "
+             "runs both "
+             "sides of every device condition. Use while_ with a stack in a local array, or end it "
+             "on a host number.",
+             sign, last_where_.function_name()));
+}
+
 Recorder* Recorder::active() noexcept {
   return current;
 }
@@ -174,6 +212,7 @@ void Recorder::move_to(Where where) {
     location_.file = intern_file(where.file_name());
   }
   location_.line = where.line();
+  last_where_ = where;
 }
 
 ir::Function Recorder::finish() {
@@ -190,11 +229,15 @@ ir::Function Recorder::finish() {
     location_ = violation->inst != nullptr ? violation->inst->location : function_.location;
     fail(violation->message + ".");
   }
+  if (!function_.is_called) {
+    functions_->move_into(function_);
+  }
   return std::move(function_);
 }
 
 void Recorder::fail(std::string_view message) const {
-  fail_at(location_, format("in kernel '{}', {}", function_.name, message));
+  fail_at(location_, format("in {} '{}', {}", function_.is_called ? "function" : "kernel",
+                            function_.name, message));
 }
 
 void Recorder::fail_later(std::string_view message, Where where) {
@@ -261,6 +304,16 @@ ir::Value Recorder::checked_condition(ir::Value condition, std::string text) {
   return condition;
 }
 
+ir::Value Recorder::checked_position(ir::Value index, u32 count, std::string_view whole) {
+  if (const auto known = function_.integer(index); known && (*known < 0 || *known >= count)) {
+    fail(format("{} of {} has no index {}.", whole, count, i64(*known)));
+  }
+  ir::Builder here = folding_builder();
+  return checked_condition(
+      here.make(ir::Op::lt, {here.cast(index, Scalar::u64), here.integer(Scalar::u64, count)}),
+      format("an index is outside {} of {}", whole, count));
+}
+
 ir::Type Recorder::resolve(const TypePattern& pattern) const {
   const auto type = choices_.back().resolve(pattern);
   if (!type) {
@@ -275,16 +328,67 @@ ir::Type Recorder::resolve(const TypePattern& pattern) const {
 Handle Recorder::remember(Entry entry) {
   entry.block = blocks_.back().id;
   entry.made_at = location_;
+  entry.is_imported = false;
   const bool is_variable = bool(entry.variable);
   entries_.push_back(std::move(entry));
   return {serial_, u32(entries_.size() - 1), is_variable};
 }
 
-Recorder::Entry& Recorder::entry(Handle handle) {
-  if (handle.recording != serial_) {
-    fail("a value from another kernel, or from an earlier recording of this one, is used.");
+Handle Recorder::own(Handle handle) {
+  if (handle.recording == serial_) {
+    return handle;
   }
-  Entry& found = entries_.at(handle.entry);
+  if (!import_) {
+    fail(
+        "a value from another kernel, or from an earlier recording of this one, is used, or one "
+        "from a device function that is not its result.");
+  }
+  const std::pair key(handle.recording, handle.entry);
+  if (!imports_.contains(key)) {
+    imports_[key] = remember(import_(*this, handle));
+    entries_.back().block = blocks_.front().id;
+    entries_.back().is_imported = true;
+  }
+  return imports_[key];
+}
+
+ir::Value Recorder::value(Handle handle) {
+  const Entry& found = entry(handle);
+  if (found.either) {
+    fail(
+        "a view that select has chosen is used for more than its elements, slices and size. Use "
+        "each under an if_ of its own.");
+  }
+  if (found.span) {
+    fail("a local array of structs is used for more than its elements, slices and size.");
+  }
+  return found.value;
+}
+
+const Recorder::TensorLayout& Recorder::tensor(Handle handle) {
+  if (!entry(handle).layout) {
+    value(handle);
+  }
+  return *entry(handle).layout;
+}
+
+ir::Value Recorder::table(ir::Type element, std::string_view bytes, Location declared_at) {
+  const ir::Type type = element.in(ir::Space::constant);
+  for (const ir::Value known : tables_) {
+    if (function_.type(known) == type &&
+        ir::table_bytes(function_, *function_.definition(known)) == bytes) {
+      return known;
+    }
+  }
+  ir::Builder top = builder();
+  top.location = declared_at;
+  const ir::Allocation contents = {
+      bytes.size() / size_of(element.element()), {}, function_.add_text(std::string(bytes))};
+  return tables_.emplace_back(top.declare(ir::Op::array, type, contents));
+}
+
+Recorder::Entry& Recorder::entry(Handle handle) {
+  Entry& found = entries_.at(own(handle).entry);
   if (!std::ranges::binary_search(blocks_, found.block, {}, &Block::id)) {
     fail(
         format("a {} from line {} is used after its block has ended. To carry a value out of a "
@@ -296,7 +400,7 @@ Recorder::Entry& Recorder::entry(Handle handle) {
 
 void Recorder::open(ir::Region& region, ir::Inst* loop) {
   if (blocks_.size() > ir::max_nesting) {
-    fail(format("blocks are nested more than {} deep.", ir::max_nesting));
+    fail_for_depth(format("blocks are nested more than {} deep", ir::max_nesting));
   }
   blocks_.push_back({&region, ++blocks_opened_, loop, location_});
   if (blocks_.size() > 1) {

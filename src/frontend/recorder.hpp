@@ -12,6 +12,8 @@
 
 namespace kiln::detail {
 
+struct RecordedFunctions;
+
 class Recorder {
  public:
   struct Coordinate {
@@ -28,6 +30,37 @@ class Recorder {
     ir::Value offset;
     std::vector<TensorAxis> axes;
     ir::TensorRows rows = ir::TensorRows::any;
+  };
+
+  /// A view that is one of two, chosen on the device.
+  struct Either {
+    Handle condition;
+    std::array<Handle, 2> references;
+    /// For the reference of a Place: each side's own index. Otherwise empty.
+    std::array<Handle, 2> indices;
+  };
+
+  /// A local array of structs is one array for each number or line of the struct.
+  struct Columns {
+    Index length = 0;
+    Location declared_at;
+    /// By the offset of their field.
+    std::map<u32, ir::Value> arrays;
+  };
+
+  /// A span of such an array.
+  struct ColumnSpan {
+    std::shared_ptr<Columns> columns;
+    ir::Value first;
+    ir::Value count;
+  };
+
+  /// An index into an array within a struct.
+  struct Step {
+    ir::Value index;
+    u32 count = 0;
+    /// In bytes.
+    u32 stride = 0;
   };
 
   /// What a Handle names. A handle is good while the block that it was made in is open.
@@ -50,6 +83,17 @@ class Recorder {
     ir::Values labels;
     /// For an `Any` that arithmetic has made wider: the type that the marker stood for.
     std::optional<Scalar> promoted_from;
+    /// For a tensor.
+    std::shared_ptr<const TensorLayout> layout;
+    /// These two are for the views that have no `value`.
+    std::shared_ptr<const Either> either;
+    std::shared_ptr<const ColumnSpan> span;
+    /// For an index to an item of an array in a struct: the way there, and whether that stays
+    /// inside each array.
+    std::vector<Step> steps;
+    ir::Value has_item;
+    /// In a device function: it stands for one of the caller's.
+    bool is_imported = false;
   };
 
   struct Block {
@@ -66,6 +110,10 @@ class Recorder {
 
   /// Makes this the thread's recording until it is destroyed.
   Recorder(const KernelDefinition& kernel, const Specialization& variant);
+  /// The same for a device function that `caller` calls. `import` makes the entry for each handle
+  /// from outside it.
+  Recorder(Recorder& caller, const FunctionCall& call,
+           std::function<Entry(Recorder&, Handle)> import);
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder();
@@ -105,15 +153,22 @@ class Recorder {
   /// Adds a fault with this text where the condition is false, and gives the condition. In a kernel
   /// without checks it only gives true.
   ir::Value checked_condition(ir::Value condition, std::string text);
+  /// The same for an index into a line or an array of `count`, which the message calls `whole`. A
+  /// constant one that is outside is refused at once.
+  ir::Value checked_position(ir::Value index, u32 count, std::string_view whole);
   ir::Type resolve(const TypePattern& pattern) const;
 
   Handle remember(Entry entry);
   Handle remember(ir::Value value) { return remember(Entry{value}); }
+  /// The handle itself, or in a device function what stands for one from outside.
+  Handle own(Handle handle);
   Entry& entry(Handle handle);
   Entry& unchecked_entry(u32 index) { return entries_[index]; }
   u32 entry_count() const { return u32(entries_.size()); }
-  ir::Value value(Handle handle) { return entry(handle).value; }
-  const TensorLayout& tensor(Handle handle) { return tensors_.at(value(handle)); }
+  ir::Value value(Handle handle);
+  const TensorLayout& tensor(Handle handle);
+  /// The constant table with these contents.
+  ir::Value table(ir::Type element, std::string_view bytes, Location declared_at);
   Handle parameter(size_t position) const { return parameters_.at(position); }
 
   void open(ir::Region& region, ir::Inst* loop = nullptr);
@@ -128,12 +183,16 @@ class Recorder {
   const KernelOptions& options() const { return options_; }
   const Specialization& variant() const { return variant_; }
   Location location() const { return location_; }
+  u64 serial() const { return serial_; }
+  /// Those of the kernel, which all the recordings for it share.
+  RecordedFunctions& functions() { return *functions_; }
 
  private:
   void declare_parameters(std::span<const ParamInfo> params);
   TensorLayout declare_layout(const ArgumentFacts& facts, u32 position);
   void move_to(Where where);
   [[noreturn]] void fail_for_length();
+  [[noreturn]] void fail_for_depth(std::string_view sign) const;
 
   const Specialization& variant_;
   std::vector<Markers> choices_ = {variant_.markers};
@@ -146,12 +205,18 @@ class Recorder {
   ir::Allocator allocator_{function_};
   std::deque<Entry> entries_;
   std::vector<Handle> parameters_;
-  std::map<ir::Value, TensorLayout> tensors_;
+  ir::Values tables_;
+  std::shared_ptr<RecordedFunctions> functions_;
+  std::function<Entry(Recorder&, Handle)> import_;
+  /// By the recording and the entry of the caller's handle.
+  std::map<std::pair<u64, u32>, Handle> imports_;
   std::vector<Block> blocks_;
   u64 blocks_opened_ = 0;
   Location location_;
   const char* uninterned_file_ = nullptr;
   std::string pending_failure_;
+  /// The last place that a call gave.
+  Where last_where_;
 };
 
 }  // namespace kiln::detail

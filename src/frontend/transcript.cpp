@@ -1,7 +1,11 @@
 #include "frontend/transcript.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
+
+#include "frontend/calls/stack_room.hpp"
+#include "frontend/recorder.hpp"
 
 namespace kiln::detail {
 namespace {
@@ -13,6 +17,27 @@ std::atomic<u64> runs_followed = u64{1} << 63;
 constexpr size_t most_calls_after_mismatch = 1'000'000;
 
 }  // namespace
+
+u64 CallHash::import_number(const Handle& handle) const {
+  const auto found = std::ranges::find_if(*imports, [&](const Handle& known) {
+    return known.entry == handle.entry && known.recording == handle.recording;
+  });
+  const u64 number = found - imports->begin();
+  if (number == imports->size()) {
+    imports->push_back(handle);
+  }
+  return number;
+}
+
+void Transcriber::make_own(Handle& handle) {
+  handle = handle.recording != 0 ? Recorder::active()->own(handle) : handle;
+}
+
+void Transcriber::give_up(const Mismatch& mismatch) {
+  followed_ = nullptr;
+  mismatch_ = mismatch;
+  throw MissingResult();  // NOLINT(bugprone-std-exception-baseclass): a body must not catch it.
+}
 
 Transcriber::Transcriber(Transcript* written)
     : outer_(std::exchange(current, written != nullptr ? this : nullptr)), written_(written) {}
@@ -43,7 +68,7 @@ bool Transcriber::step_slow_path() {
     mismatch_ = followed_ == nullptr ? std::optional(hash_.last) : std::nullopt;
     calls_ = followed_ == nullptr ? 0 : calls_;
   }
-  if (++calls_ == most_calls_after_mismatch && followed_ == nullptr) {
+  if ((++calls_ == most_calls_after_mismatch || is_stack_nearly_full()) && followed_ == nullptr) {
     throw MissingResult();  // NOLINT(bugprone-std-exception-baseclass): a body must not catch it.
   }
   return followed_ != nullptr;

@@ -7,6 +7,9 @@
 // transcript: each call is only hashed, compared, and given the stored result. Where the hashes
 // differ it switches to another transcript that matches so far. If there is none, the body has to
 // be recorded.
+//
+// A device function's body has a transcript of its own. Following it is how a second call learns
+// that it can share the first one's code.
 
 #include <cstring>
 #include <functional>
@@ -30,6 +33,8 @@ struct Transcript {
   std::vector<u64> hashes;
   /// The bytes of each call's result, in order.
   std::vector<std::byte> results;
+  /// Those of the device functions that the body calls.
+  std::vector<std::shared_ptr<const Transcript>> functions;
 };
 
 /// The first call of a body that matches no transcript.
@@ -54,6 +59,10 @@ class CallHash {
   }
   void add(const Handle& handle) {
     const bool is_foreign = own_recording != 0 && handle.recording != own_recording;
+    if (is_foreign && imports != nullptr && handle.recording != 0) [[unlikely]] {
+      add(import_number(handle) << 2 | 1);
+      return;
+    }
     add(handle.recording == 0 ? ~u64{0} : u64{handle.entry} << 2 | u64(is_foreign) << 1);
   }
   void add(Where where) {
@@ -99,9 +108,15 @@ class CallHash {
   }
   void add_all(const auto&... all) { (add(all), ...); }
 
+  /// The handle's place among the imports, to which it is added if it is new.
+  u64 import_number(const Handle& handle) const;
+
   /// The number of the current run of the body. A handle from any other run hashes differently. It
-  /// is 0 while recording, where the recorder itself refuses such handles.
+  /// is 0 while a kernel is recorded, where the recorder itself refuses such handles.
   u64 own_recording = 0;
+  /// For a device function: the handles from outside it, in the order of their first use. Each
+  /// hashes as its place here.
+  std::vector<Handle>* imports = nullptr;
   Mismatch last;
 
  private:
@@ -132,25 +147,50 @@ class Transcriber {
   /// The launch's facts while a transcript is being followed. Else null.
   static const Specialization* followed_variant();
 
+  /// Makes this the Transcriber of a device function, which lists the handles from outside it in
+  /// `imports`. If it writes, `recording` is the recorder's serial.
+  void start_function(std::vector<Handle>& imports, u64 recording = 0) {
+    hash_.imports = &imports;
+    hash_.own_recording = recording != 0 ? recording : hash_.own_recording;
+  }
+
   template <class Result, class... Parameters, class... Arguments>
   Result call(Result (*function)(Parameters...), const Arguments&... arguments) {
+    return exchange([&] { return function(arguments...); }, reinterpret_cast<u64>(function),
+                    arguments...);
+  }
+
+  /// Hashes `facts` as one call. Gives the stored result, or if it writes, what `compute` gives.
+  template <class Compute, class... Facts>
+  auto exchange(const Compute& compute, const Facts&... facts) {
+    using Result = decltype(compute());
     hash_.last.number.reset();
-    hash_.add_all(reinterpret_cast<u64>(function), arguments...);
+    hash_.add_all(facts...);
     const bool has_result = step();
     if constexpr (std::is_void_v<Result>) {
       if (written_ != nullptr) {
         const Transcriber suspended(nullptr);
-        function(arguments...);
+        compute();
       }
-    } else if (written_ != nullptr) {
-      const Transcriber suspended(nullptr);
-      Result result = function(arguments...);
-      put(result);
-      return result;
     } else {
-      return has_result ? take(Is<Result>()) : placeholder<Result>();
+      Result result = written_ != nullptr ? write(compute)
+                      : has_result        ? take(Is<Result>())
+                                          : placeholder<Result>();
+      // What the host can look into must be the same in two transcripts that end alike.
+      if constexpr (std::is_scalar_v<Result> || std::same_as<Result, ElementType>) {
+        hash_.add(result);
+      }
+      return result;
     }
   }
+
+  /// Null unless it writes.
+  Transcript* written() const { return written_; }
+  /// Null unless it follows one.
+  const Transcript* followed() const { return followed_; }
+  u64 hash() const { return hash_.value(); }
+  /// Stops following, because a device function has not matched its own transcript.
+  [[noreturn]] void give_up(const Mismatch& mismatch);
 
   /// For a call from a destructor, which may not throw. It counts towards the next call's hash.
   void note(const Handle& handle) noexcept { hash_.add(handle); }
@@ -170,6 +210,24 @@ class Transcriber {
     return step_slow_path();
   }
   bool step_slow_path();
+
+  template <class Compute>
+  auto write(const Compute& compute) {
+    const Transcriber suspended(nullptr);
+    auto result = compute();
+    // A function's results must not depend on how its caller names things.
+    if (hash_.imports != nullptr) {
+      make_own(result);
+    }
+    put(result);
+    return result;
+  }
+  static void make_own(Handle& handle);
+  static void make_own(Place& place) {
+    make_own(place.reference);
+    make_own(place.index);
+  }
+  static void make_own(auto& /*made_here*/) {}
 
   template <class T>
   void put(const T& result) {

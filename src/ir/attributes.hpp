@@ -42,6 +42,9 @@ enum class Fallback : u8 {
   rare,
 };
 
+/// An index into the function's `texts`.
+enum class TextId : u32 {};
+
 /// What an `array` declares.
 struct Allocation {
   friend bool operator==(const Allocation&, const Allocation&) = default;
@@ -50,6 +53,8 @@ struct Allocation {
   u64 length = 0;
   /// In bytes from the start of its space, once the array has been placed.
   std::optional<u64> offset;
+  /// For a constant table: the text that holds its bytes.
+  std::optional<TextId> contents;
 };
 
 struct BoundsCheck {
@@ -99,9 +104,6 @@ enum class TensorRows : u8 { any, aligned };
 
 /// The layouts of the left and the right operand of a matrix product.
 using LayoutPair = std::array<MatrixLayout, 2>;
-
-/// An index into the function's `texts`.
-enum class TextId : u32 {};
 
 /// Names a loop, for the jumps to it.
 enum class Label : u32 {};

@@ -14,6 +14,7 @@ Function& Function::operator=(Function&& other) noexcept {
   body = std::move(other.body);
   values_ = std::move(other.values_);
   constants_ = std::move(other.constants_);
+  functions = std::move(other.functions);
   labels_ = other.labels_;
   instructions_added_ = other.instructions_added_;
   static_cast<Header&>(*this) = static_cast<Header&&>(other);
@@ -100,6 +101,9 @@ Function Function::clone() const {
   copy.constants_ = constants_;
   copy.labels_ = labels_;
   copy.copy_region(body, copy.body);
+  for (const Function& function : functions) {
+    copy.functions.push_back(function.clone());
+  }
   return copy;
 }
 

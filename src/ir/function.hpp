@@ -17,6 +17,9 @@
 // - `map`, `reduce` and `scan` have one region, a function of elements. It sees the numbers around
 //   it, and has no block, no jump that leaves it, and no op that knows of other units.
 // - Declarations stand in the kernel's body, and a reference is never an argument or a result.
+// - A kernel lists the *device functions* that it calls. Each has the form of a kernel, whose
+//   parameters may differ from unit to unit. A `call` has an operand for each parameter, and then a
+//   mask. Its results are the operands of the function's `give`.
 
 #include <algorithm>
 #include <array>
@@ -41,6 +44,9 @@ struct Param {
   Access access = Access::in;
   /// Of a buffer's address, in bytes.
   u32 alignment = 1;
+  /// For a number that a device function takes: what each lane adds to the one before it, if that
+  /// is known and the same at every call.
+  std::optional<i64> lane_stride;
 };
 
 /// How deep regions may nest, which bounds the recursion of every pass.
@@ -48,6 +54,9 @@ inline constexpr unsigned max_nesting = 500;
 
 /// Keeps an array's size in bytes far from overflow.
 inline constexpr u64 max_array_length = u64{1} << 40;
+
+/// In bytes. SPIR-V gives a constant at most 2^16 words.
+inline constexpr u64 max_table_bytes = u64{64} * 1024;
 
 inline constexpr u32 max_cluster_dim = 8;
 
@@ -72,6 +81,10 @@ struct Header {
   bool distinct = false;
   /// Unless it is 0, this parameter, counted from 1, is a buffer of u32 that holds the cube counts.
   u32 grid_parameter = 0;
+  /// This is a device function, and not a kernel.
+  bool is_called = false;
+  /// The function stays a call however short it is.
+  bool is_noinline = false;
 
   u32 cube_dim() const { return cube[0] * cube[1] * cube[2]; }
 };
@@ -81,7 +94,7 @@ struct SideTables {
   std::vector<Param> params;
   /// The source line and the kind of fault of each `report`.
   std::vector<FaultSite> fault_sites;
-  /// The texts of `fail`, `print` and `native`.
+  /// The texts of `fail`, `print` and `native`, and the bytes of tables.
   std::vector<std::string> texts;
   /// The format and types of each `print` that has been lowered.
   std::vector<PrintSite> print_sites;
@@ -157,6 +170,8 @@ class Function : public Header, public SideTables {
 
  public:
   Region body{nullptr};
+  /// A kernel's device functions, which `call` names by position. Each calls only earlier ones.
+  std::vector<Function> functions;
 };
 
 /// A table with an entry for every value, which grows as values are added.

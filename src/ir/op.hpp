@@ -68,6 +68,9 @@ enum class Family : u8 {
   block_function,
   /// Any other op on blocks.
   block,
+  /// A `call`, or the `give` by which a function passes its results. Passes take both to be ordered
+  /// with all memory, as a fence is.
+  call,
   branch,
   loop,
   yield,

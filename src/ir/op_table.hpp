@@ -22,6 +22,7 @@
   X(add_sat,       "TT>T",  integers,   arithmetic, commutative) \
   X(sub_sat,       "TT>T",  integers,   arithmetic, plain) \
   X(mul_hi,        "TT>T",  integers,   arithmetic, plain) \
+  X(dp4a,          "TTT>T", integers,   arithmetic, plain) \
   X(sqrt,          "T>T",   floats,     arithmetic, plain) \
   X(fma,           "TTT>T", floats,     arithmetic, plain) \
   X(and_,          "TT>T",  bitwise,    logic,      commutative) \
@@ -74,6 +75,16 @@
   X(acosh,                   "T>T",      floats,   math,            plain,   pure, None) \
   X(atanh,                   "T>T",      floats,   math,            plain,   pure, None) \
   X(erf,                     "T>T",      floats,   math,            plain,   pure, None) \
+  X(erfc,                    "T>T",      floats,   math,            plain,   pure, None) \
+  X(cbrt,                    "T>T",      floats,   math,            plain,   pure, None) \
+  X(exp10,                   "T>T",      floats,   math,            plain,   pure, None) \
+  X(lgamma,                  "T>T",      floats,   math,            plain,   pure, None) \
+  X(tgamma,                  "T>T",      floats,   math,            plain,   pure, None) \
+  X(logb,                    "T>T",      floats,   math,            plain,   pure, None) \
+  X(ldexp,                   "TT>T",     floats,   math,            plain,   pure, None) \
+  X(fmod,                    "TT>T",     floats,   math,            plain,   pure, None) \
+  X(remainder,               "TT>T",     floats,   math,            plain,   pure, None) \
+  X(nextafter,               "TT>T",     floats,   math,            plain,   pure, None) \
   X(approximate,             "T>T",      floats,   arithmetic,      lowered, pure, Approximation) \
   \
   X(splat,                   "S>T",      anything, move,            plain,   pure, None) \
@@ -182,6 +193,9 @@
   X(item,                    "*",        anything, block,           plain,   pure, None) \
   X(load_block,              "*",        anything, block,           plain,   reads, TensorRows) \
   X(store_block,             "*",        anything, block,           plain,   writes, TensorRows) \
+  \
+  X(call,                    "*",        anything, call,            plain,   atomic, Number) \
+  X(give,                    "*",        anything, call,            plain,   atomic, None) \
   \
   X(if_,                     "*",        anything, branch,          plain,   control, Fallback) \
   X(switch_,                 "*",        anything, branch,          plain,   control, None) \

@@ -19,6 +19,8 @@ enum class Space : u8 {
   scratch,
   /// The registers of a plane or a group.
   fragment,
+  /// A table that is part of the code, and is only read.
+  constant,
 };
 
 constexpr bool acquires(Order order) {
@@ -91,8 +93,8 @@ struct Type {
 };
 
 /// Names in the text form, in the order of each enum.
-inline constexpr std::string_view space_names[] = {"none",  "global",  "shared",
-                                                   "local", "scratch", "fragment"};
+inline constexpr std::string_view space_names[] = {"none",    "global",   "shared",  "local",
+                                                   "scratch", "fragment", "constant"};
 inline constexpr std::string_view scope_names[] = {"unit", "plane",   "group",
                                                    "cube", "cluster", "device"};
 inline constexpr std::string_view order_names[] = {"relaxed", "acquire", "release", "acq_rel"};

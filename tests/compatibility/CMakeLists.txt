@@ -14,6 +14,10 @@ add_test(NAME compatibility.kir_3
                  1,2,3,4,5,6,7,8,9,10,11 2)
 set_tests_properties(compatibility.kir_3 PROPERTIES PASS_REGULAR_EXPRESSION "\n189 603\n")
 
+add_test(NAME compatibility.kir_4
+         COMMAND kiln_cli run ${CMAKE_CURRENT_SOURCE_DIR}/version_4.kir --device cpu --grid 2 3,4 2)
+set_tests_properties(compatibility.kir_4 PROPERTIES PASS_REGULAR_EXPRESSION "\n30 8\n")
+
 add_test(NAME compatibility.tuning_1
          COMMAND sh -ec "rm -rf store; \"$0\" tuning import \"$1\"; \"$0\" tuning export | cmp - \"$1\""
                  $<TARGET_FILE:kiln_cli> ${CMAKE_CURRENT_SOURCE_DIR}/version_1.tuning)

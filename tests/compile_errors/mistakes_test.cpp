@@ -95,13 +95,20 @@ TEST_CASE("a buffer allows only what its parameter declares") {
       {"both[0] = out[0];", "both[0] = in[0];", write_only},
       {"out[0] += 1;", "both[0] += 1;", write_only},
       {"auto x = out[0] + 1;", "auto x = in[0] + 1;", write_only},
-      {"auto x = shared<f32>(16, 16);", "auto x = shared<f32>(16 * 16);",
-       "kiln: an array has one axis. Use shared<T>(rows * columns)"},
+      {"auto x = select(absolute_pos() == 0, in, out);",
+       "auto x = select(absolute_pos() == 0, in, both);",
+       "kiln: an In and an Out have no use in common"},
+      {"device_function(\"g\", [](Val<f32> x) { return x; });",
+       "device_function(\"g\", [&] { return f; });",
+       "kiln: device_function runs its lambda at once"},
+      {"returning([](Return<f32> return_) { return_(1); });",
+       "returning([&](Return<f32>) { return f; });",
+       "kiln: a lambda that takes Return<T> ends in 'return value;'"},
       {"auto x = in[f];", "auto x = in[cast<u8>(f)];", "kiln: an index must be an integer"},
       {"copy_async(shared<Pair>(1), 0, in.as<Pair>(), 0);", "copy_async(shared<i32>(1), 0, in, 0);",
        "kiln: an async copy moves numbers or lines"},
       {"atomic_add(shared<u8>(4), 0, 1);", "atomic_add(shared<u32>(4), 0, 1);",
-       "kiln: atomics work on i32, u32, i64, u64, f32 and f64"},
+       "kiln: atomics work on integers of 16, 32 and 64 bits"},
   });
 }
 

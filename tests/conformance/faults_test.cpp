@@ -17,18 +17,6 @@ Val<Index> noted(const Val<Index>& index, Here here = Here::current()) {
   return index;
 }
 
-/// What the next wait throws. The one after it must throw nothing.
-std::string next_fault() {
-  std::string message = "no fault";
-  try {
-    device().wait();
-  } catch (const UsageError& error) {
-    message = error.what();
-  }
-  CHECK_NOTHROW(device().wait());
-  return message;
-}
-
 std::string fault(std::string_view text, Index cube, Index unit) {
   return fmt::format("{}: {} (cube {}, unit {}).", noted_place, text, cube, unit);
 }

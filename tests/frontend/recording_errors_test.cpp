@@ -9,9 +9,10 @@ namespace {
 const std::string in_probe = "in kernel 'probe', ";
 
 TEST_CASE("a native break or return in a range loop is an error at the loop's line") {
-  const std::string message = in_probe +
-                              "a native 'break' or 'return' leaves this range loop while it "
-                              "records. Use break_(i) or exit_unit().";
+  const std::string message =
+      in_probe +
+      "a native 'break' or 'return' leaves this range loop while it "
+      "records. Use break_(i) or exit_unit(), or the Return of returning().";
   const std::string first = place(2);
   const Body breaks = [](const InOut<i32>& x) {
     for (const auto i : range(x.size())) {
@@ -67,8 +68,9 @@ TEST_CASE("a bare return in an if_ is a warning that names exit_unit") {
     x[unit_pos()] = 1;
   };
   CHECK(warnings_of(habit) ==
-        std::vector{where + "an if_ in kernel 'probe' does nothing. A 'return' leaves only the "
-                            "lambda: use exit_unit() to end the unit."});
+        std::vector{where +
+                    "an if_ in kernel 'probe' does nothing. A 'return' leaves only the "
+                    "lambda: use exit_unit() to end the unit, or returning() to end a helper."});
 
   const Body sound = [](const InOut<i32>& x) {
     if_(unit_pos() >= x.size(), [] { exit_unit(); });
@@ -143,8 +145,9 @@ TEST_CASE("a value is usable neither in another kernel nor outside any") {
     value.emplace(x[0]);
     variable.emplace(1);
   });
-  const std::string foreign =
-      in_probe + "a value from another kernel, or from an earlier recording of this one, is used.";
+  const std::string foreign = in_probe +
+                              "a value from another kernel, or from an earlier recording of this "
+                              "one, is used, or one from a device function that is not its result.";
   CHECK(recording_error([&](const InOut<i32>& x) { x[0] = *value; }) == place() + foreign);
   CHECK(recording_error([&](const InOut<i32>&) { *variable = 2; }) == place() + foreign);
 

@@ -1,5 +1,5 @@
 find_package(CLI11 REQUIRED)
-add_library(fuzz_generator STATIC compare.cpp expressions.cpp statements.cpp)
+add_library(fuzz_generator STATIC compare.cpp expressions.cpp features.cpp statements.cpp)
 target_include_directories(fuzz_generator PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(fuzz_generator PUBLIC kiln_private)
 target_compile_options(fuzz_generator PUBLIC -O0)

@@ -82,7 +82,7 @@ Handle Generator::leaf(ElementType type) {
   const std::array<std::function<Handle()>, 7> sources = {
       [&] { return record::unit_pos(axis, {}); }, [&] { return record::absolute_pos(axis, {}); },
       [&] { return record::cube_pos(axis, {}); }, [&] { return record::cube_count(axis, {}); },
-      [] { return record::parameter(4); },        [] { return lane_pos().handle(); },
+      [&] { return parameters_.at(4); },          [] { return lane_pos().handle(); },
       [] { return plane_pos().handle(); }};
   return as(sources.at(below(sources.size() - (is_plain_ ? 2 : 0)))(), type);
 }
@@ -101,7 +101,7 @@ Handle Generator::value(ElementType type, int depth) {
       return tamed(conversion(type, depth - 1), type);
     case 3:
       if (type.scalar != Scalar::boolean) {
-        const Handle table = record::reinterpret(record::parameter(0), pattern_of(type), {});
+        const Handle table = record::reinterpret(parameters_.at(0), pattern_of(type), {});
         const Handle loaded =
             one_in(2) ? own_element(type)
             : one_in(2)
@@ -162,6 +162,9 @@ Handle Generator::arithmetic(ElementType type, int depth) {
            : one_in(2) ? op("div", {x, value(type, depth)}, type)
                        : op("fma", {x, value(type, depth), value(type, depth)}, type);
   }
+  if (is_integer(type.scalar) && bit_width(type.scalar) == 32 && one_in(12)) {
+    return op("dp4a", {x, value(type, depth), value(type, depth)}, type);
+  }
   if (one_in(6)) {
     return op(is_integer(type.scalar) ? pick({"neg", "abs", "not", "popcount", "countl_zero",
                                               "countr_zero", "bit_reverse"})
@@ -176,6 +179,13 @@ Handle Generator::arithmetic(ElementType type, int depth) {
 }
 
 Handle Generator::conversion(ElementType type, int depth) {
+  if (!is_plain_ && one_in(12)) {
+    const ElementType line = {type.scalar, type.width > 1 ? type.width : u8{4}};
+    const Handle whole = value(line, depth);
+    const Handle lane = index_below(line.width, depth);
+    return type.width > 1 ? record::with_lane_at(whole, lane, {value({type.scalar}, depth)}, {})
+                          : record::lane_at(whole, lane, {});
+  }
   if (type.width > 1 && one_in(3)) {
     return record::with_lane(value(type, depth), int(below(type.width)),
                              {value({type.scalar}, depth)}, {});
@@ -198,13 +208,12 @@ Handle Generator::index_below(Index limit, int depth) {
 
 /// The same for the whole cube.
 Handle Generator::common_index_below(Index limit) {
-  Handle sum = one_in(2) ? cube_pos().handle() : record::parameter(4);
+  Handle sum = one_in(2) ? cube_pos().handle() : parameters_.at(4);
   for (const OpenLoop& open : loops_) {
     sum = one_in(2) ? op("add", {sum, open.index}, index_type) : sum;
   }
   const ElementType word = {Scalar::u64};
-  sum =
-      one_in(2) ? as(sum, word) : record::load_or({record::parameter(0), sum, {}}, number(3, word));
+  sum = one_in(2) ? as(sum, word) : record::load_or({parameters_.at(0), sum, {}}, number(3, word));
   return as(op("rem", {sum, number(limit, word)}, word), index_type);
 }
 

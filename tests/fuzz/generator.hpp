@@ -49,6 +49,8 @@ class Generator {
     /// The whole cube makes the same trips, so only the whole cube may jump to it.
     bool is_together = false;
     Handle index;
+    /// False for the scope of an early return.
+    bool repeats = true;
   };
 
   u64 below(u64 count) { return dice_() % count; }
@@ -83,7 +85,14 @@ class Generator {
   void float_atomic();
   void collective();
   void mix(const Name& name);
+  void make_local_array();
   void finish();
+
+  // features.cpp
+  void call_function(int depth);
+  Handle function_body(ElementType type, int depth);
+  void use_views();
+  void use_structs(bool is_together);
 
   std::mt19937_64 dice_;
   bool is_portable_;
@@ -91,6 +100,7 @@ class Generator {
   bool is_plain_;
   std::vector<Name> names_;
   std::vector<OpenLoop> loops_;
+  std::array<Handle, 5> parameters_;
   Handle checksum_;
   Handle own_;
   Handle local_;

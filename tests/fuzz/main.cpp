@@ -129,8 +129,11 @@ int run(const Options& options) {
   for (u64 seed = options.first; seed < options.first + options.count; ++seed) {
     const Sample sample = generate(seed);
     sizes.push_back(ir::instruction_count(sample.kernel.body));
-    ir::walk(sample.kernel.body,
-             [&](const ir::Inst& inst) { unused.erase(ir::info(inst.op).name); });
+    const auto note_op = [&](const ir::Inst& inst) { unused.erase(ir::info(inst.op).name); };
+    ir::walk(sample.kernel.body, note_op);
+    for (const ir::Function& function : sample.kernel.functions) {
+      ir::walk(function.body, note_op);
+    }
     for (const Side& side : sides) {
       if (!sample.is_portable && !keeps_every_rule(side.target)) {
         ++skips[side.name];

@@ -35,13 +35,13 @@ Sample generate(u64 seed) {
 }
 
 void Generator::record_body() {
-  own_ = record::slice(record::parameter(1), pattern_of(word),
-                       (absolute_pos() * own_words).handle(), number(own_words), {});
-  checksum_ = record::new_variable(number(0, word), {});
-  local_ = record::new_array(false, pattern_of(local_type), local_size, {});
-  for (Index i = 0; i < local_size; ++i) {
-    record::store({local_, number(i), {}}, leaf(local_type));
+  for (size_t i = 0; i < parameters_.size(); ++i) {
+    parameters_.at(i) = record::parameter(i);
   }
+  own_ = record::slice(parameters_.at(1), pattern_of(word), (absolute_pos() * own_words).handle(),
+                       number(own_words), {});
+  checksum_ = record::new_variable(number(0, word), {});
+  make_local_array();
   statements_left_ = int(one_in(10) ? 6 + below(20) : 1 + below(7));
   while (statements_left_ > 0) {
     statement(3, true);
@@ -53,6 +53,13 @@ void Generator::record_body() {
     mix(name);
   }
   finish();
+}
+
+void Generator::make_local_array() {
+  local_ = record::new_array(false, pattern_of(local_type), local_size, {});
+  for (Index i = 0; i < local_size; ++i) {
+    record::store({local_, number(i), {}}, leaf(local_type));
+  }
 }
 
 void Generator::finish() {
@@ -91,8 +98,14 @@ void Generator::block(int depth, bool is_together) {
 
 void Generator::statement(int depth, bool is_together) {
   const bool may_nest = --statements_left_ > 0 && depth > 0;
-  const u64 kind = below(14);
-  if (kind < 2 && may_nest) {
+  const u64 kind = below(17);
+  if (kind == 14 && depth > 0) {
+    call_function(depth - 1);
+  } else if (kind == 15) {
+    use_views();
+  } else if (kind == 16 && one_in(2)) {
+    use_structs(is_together);
+  } else if (kind < 2 && may_nest) {
     branch(depth - 1, is_together);
   } else if (kind < 4 && may_nest) {
     loop(depth - 1, is_together);
@@ -181,7 +194,7 @@ void Generator::jump(bool is_together) {
   if (target == nullptr) {
     finish();
     exit_unit();
-  } else if (one_in(2)) {
+  } else if (!target->repeats || one_in(2)) {
     record::break_loop(target->handle, {});
   } else {
     record::continue_loop(target->handle, {});
@@ -192,7 +205,7 @@ void Generator::jump(bool is_together) {
 void Generator::memory() {
   const ElementType type = any_type();
   const bool is_wide = one_in(2);
-  const ElementType atomic_type = is_wide ? word : ElementType{Scalar::i32};
+  const ElementType total_type = is_wide ? word : ElementType{Scalar::i32};
   const u64 kind = is_plain_ ? pick<u64>({0, 3, 4}) : below(7);
   if (kind == 5) {
     float_atomic();
@@ -200,7 +213,7 @@ void Generator::memory() {
     record::fence(pick({Order::acquire, Order::release, Order::acq_rel}),
                   pick({Scope::cube, Scope::device}), {});
   } else if (kind == 6 && one_in(3)) {
-    record::prefetch({record::parameter(is_wide ? 3 : 2), value({Scalar::i64}, 1), {}});
+    record::prefetch({parameters_.at(is_wide ? 3 : 2), value({Scalar::i64}, 1), {}});
   } else if (kind == 6) {
     record::fail_unless(op("lt", {index_below(9, 1), number(9)}, truth), "a remainder is less", {});
   } else if (kind == 0) {
@@ -211,16 +224,19 @@ void Generator::memory() {
     constexpr std::array<const char*, total_count> ops = {"atomic_add", "atomic_min", "atomic_max",
                                                           "atomic_and", "atomic_or",  "atomic_xor"};
     const u64 which = below(ops.size());
-    record::atomic(ops.at(which), {record::parameter(is_wide ? 3 : 2), number(i64(which)), {}},
-                   {value(atomic_type, 2)});
+    record::atomic(ops.at(which), {parameters_.at(is_wide ? 3 : 2), number(i64(which)), {}},
+                   {value(total_type, 2)});
   } else if (kind == 2) {
+    const ElementType atomic_type = one_in(3) ? ElementType{Scalar::u16} : total_type;
     const detail::Place place = own_place(atomic_type);
     const Handle old = record::atomic("atomic_load", place, {});
     const Handle given = value(atomic_type, 1);
     if (one_in(3)) {
       record::atomic("atomic_store", place, {given});
     }
-    names_.push_back({one_in(2) ? record::atomic("atomic_exchange", place, {given})
+    names_.push_back({one_in(2) ? record::atomic(pick({"atomic_exchange", "atomic_add",
+                                                       "atomic_max", "atomic_xor"}),
+                                                 place, {given})
                                 : record::atomic("atomic_compare_exchange", place, {old, given}),
                       atomic_type});
   } else if (type.scalar != Scalar::boolean) {
@@ -231,7 +247,7 @@ void Generator::memory() {
 
 /// On numbers of a few bits, since a GPU's sum may flush subnormals.
 void Generator::float_atomic() {
-  const ElementType type = {pick({Scalar::f32, Scalar::f64})};
+  const ElementType type = {pick({Scalar::f16, Scalar::bf16, Scalar::f32, Scalar::f64})};
   const auto operand = [&] { return as(value({Scalar::e4m3}, 1), type); };
   const detail::Place place = own_place(type);
   record::store(place, operand());

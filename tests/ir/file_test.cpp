@@ -17,6 +17,7 @@
 #include "core/settings.hpp"
 #include "ir/analyses/uniformity.hpp"
 #include "ir/blocks/blocks.hpp"
+#include "ir/calls/calls.hpp"
 #include "ir/lowering/lowering.hpp"
 #include "ir/math/math.hpp"
 #include "ir/passes/passes.hpp"
@@ -104,7 +105,9 @@ const std::map<std::string, Pass> passes = {
     {"lower_checks", step(lower_checks)},
     {"loop_over_buffer_grid", step(loop_over_buffer_grid)},
     {"lower_references", step(lower_references)},
-    {"lower_float_atomics", step(lower_float_atomics)},
+    {"lower_atomics", step(lower_atomics)},
+    {"inline_short_functions", step(inline_short_functions)},
+    {"inline_all_functions", step(inline_all_functions)},
     {"lower_narrow_floats", step(lower_narrow_floats)},
     {"peel_full_trips", step(cpu::peel_full_trips)},
     {"mask_divergence", with_walks(cpu::mask_divergence)},

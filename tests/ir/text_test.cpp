@@ -1,4 +1,5 @@
 #include "ir/text/text.hpp"
+#include "ir/calls/calls.hpp"
 
 #include <random>
 
@@ -62,8 +63,27 @@ TEST_CASE("an instruction without a source line gets its own") {
 }
 
 TEST_CASE("a file of another version, or of none, is refused") {
-  CHECK_THROWS_WITH(parse("kir 4\n", "k.kir"), says("k.kir:1: the file has format version 4"));
+  CHECK_THROWS_WITH(parse("kir 5\n", "k.kir"), says("k.kir:1: the file has format version 5"));
   CHECK_THROWS_WITH(parse("", "k.kir"), says("expected the format's version"));
+}
+
+TEST_CASE("a call must fit its function, which may not recur or meet other units") {
+  const auto [call, body, message] = GENERATE(table<std::string, std::string, std::string>({
+      {"%r: i32 = call 1 1:i32, true", "give %x",
+       "k.kir:3: in 'k', 'call' names function 1, and 1 may"},
+      {"%r: i32 = call 0 1:u32, true", "give %x",
+       "k.kir:3: in 'k', 'call' must pass the parameters of 'f'"},
+      {"%r: f32 = call 0 1:i32, true", "give %x",
+       "k.kir:3: in 'k', the results of 'call' are not what 'f' gives"},
+      {"call 0 1:i32, true", "call 0 %x, true",
+       "k.kir:7: in 'f', 'call' names function 0, and 0 may"},
+      {"call 0 1:i32, true", "barrier cube",
+       "k.kir:7: in 'f', this 'barrier' cannot stand in a function"},
+  }));
+  const Function kernel = parse("kir 4\nkernel \"k\"() cube(1, 1, 1) {\n" + call +
+                                    "\nexit\n}\nfunction \"f\"(%x: i32) {\n" + body + "\nexit\n}\n",
+                                "k.kir");
+  CHECK_THROWS_WITH(require_sound_calls(kernel), says(message));
 }
 
 TEST_CASE("a counted loop needs version 2, and is checked") {
@@ -110,7 +130,12 @@ TEST_CASE("malformed IR is refused with its line and the cause") {
       {"%a: f32 = get %in\nexit", ":3: 'get' needs a local of f32"},
       {"store %in, 0:i64, 1:f32, true\nexit", ":3: 'store' writes a buffer that is declared 'in'"},
       {"%s: ref<shared u8> = array 4\n%a: u8 = atomic_load cube relaxed %s, 0:i64, true\nexit",
-       ":4: 'atomic_load' needs a 32- or 64-bit integer"},
+       ":4: 'atomic_load' needs an integer of 16, 32 or 64 bits"},
+      {"%t: ref<constant u8> = array 2 holding \"01\"\nexit",
+       ":3: 'array' in the constant space must hold all its bytes"},
+      {"%t: ref<constant u8> = array 1 holding \"0G\"\nexit", ":3: a table holds two hex digits"},
+      {"%t: ref<constant u8> = array 1 holding \"01\"\nstore %t, 0:i64, 1:u8, true\nexit",
+       ":4: 'store' writes a constant table"},
       {"barrier plane\nexit", ":3: 'barrier' must have the scope 'cube'"},
       {"%u: i64 = unit_pos", ":3: a region ends in yield, break, continue or exit"},
       {"yield", ":3: 'yield' cannot end a kernel"},

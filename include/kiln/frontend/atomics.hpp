@@ -1,6 +1,7 @@
 #pragma once
 
-// Atomics work on 32- and 64-bit integers, f32 and f64, in buffers and shared arrays. Each update
+// Atomics work on integers of 16, 32 and 64 bits, and on f16, bf16, f32 and f64, in buffers and
+// shared arrays. Each takes a view and an index, or an element such as `all[i].mass`. Each update
 // returns the old value, or nothing for an Out.
 //
 // Unless it is given an order, an atomic orders no other memory. Its scope is `device`, or `cube`
@@ -13,37 +14,60 @@ namespace detail {
 
 template <class T>
 constexpr void require_atomic() {
-  static_assert(Marked<T> || (std::is_arithmetic_v<T> && sizeof(T) >= 4),
-                "kiln: atomics work on i32, u32, i64, u64, f32 and f64.");
+  static_assert(
+      Marked<T> || (Number<T> && sizeof(T) == 2) || (std::is_arithmetic_v<T> && sizeof(T) >= 4),
+      "kiln: atomics work on integers of 16, 32 and 64 bits, f16, bf16, f32 and f64.");
 }
 
 /// The atomic op of that name. It gives the old value, unless the memory cannot be read.
 template <class T, Access Allowed>
-auto update(std::string_view name, const View<T, Allowed>& memory, const IndexOperand& index,
-            std::initializer_list<Handle> values, Order order, Scope scope) {
+auto update(std::string_view name, const Place& place, std::initializer_list<Handle> values,
+            Order order, Scope scope) {
   static_assert(Allowed != Access::in, "kiln: an In buffer cannot be written. Make it InOut.");
   require_atomic<T>();
-  [[maybe_unused]] const Handle old =
-      record::atomic(name, memory.place(index), values, order, scope);
+  [[maybe_unused]] const Handle old = record::atomic(name, place, values, order, scope);
   if constexpr (Allowed == Access::inout) {
     return Val<T>(old);
   }
 }
 
+template <class T, Access Allowed>
+Val<T> load_atomically(const Place& place, Order order, Scope scope) {
+  static_assert(Allowed != Access::out, "kiln: an Out buffer cannot be read. Make it InOut.");
+  require_atomic<T>();
+  return Val<T>(record::atomic("atomic_load", place, {}, order, scope));
+}
+
 template <class T>
 using GivenAs = std::type_identity_t<Given<T>>;
 
+template <class T>
+Handle negated(const Given<T>& value) {
+  return record::op("neg", {value.handle}, pattern<T>(), value.where);
+}
+
 }  // namespace detail
 
-#define KILN_ATOMIC(name, on_floats)                                                               \
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
+#define KILN_ATOMIC_AS(name, op, operand, on_floats, Result)                                       \
   template <class T, detail::Access Allowed>                                                       \
   auto name(const detail::View<T, Allowed>& memory, detail::IndexOperand index,                    \
             detail::GivenAs<T> value, Order order = Order::relaxed, Scope scope = Scope::device) { \
     static_assert((on_floats) || !detail::Float<T>, "kiln: " #name " needs integers.");            \
-    return detail::update(#name, memory, index, {value.handle}, order, scope);                     \
+    return Result(detail::update<T, Allowed>(#op, memory.place(index), {operand}, order, scope));  \
+  }                                                                                                \
+  template <class T, detail::Access Allowed>                                                       \
+  auto name(detail::Cell<T, Allowed>&& element, detail::GivenAs<T> value,                          \
+            Order order = Order::relaxed, Scope scope = Scope::device) {                           \
+    static_assert((on_floats) || !detail::Float<T>, "kiln: " #name " needs integers.");            \
+    return Result(detail::update<T, Allowed>(#op, element.place(), {operand}, order, scope));      \
   }
+// NOLINTEND(bugprone-macro-parentheses)
+#define KILN_ATOMIC(name, on_floats) KILN_ATOMIC_AS(name, name, value.handle, on_floats, )
 /// A sum of floats depends on the order of the units, and a GPU may flush its subnormals.
 KILN_ATOMIC(atomic_add, true)
+/// Adds the negated value.
+KILN_ATOMIC_AS(atomic_sub, atomic_add, detail::negated(value), true, )
 /// As `min`.
 KILN_ATOMIC(atomic_min, true)
 /// As `max`.
@@ -56,42 +80,41 @@ KILN_ATOMIC(atomic_or, false)
 KILN_ATOMIC(atomic_xor, false)
 /// Stores the value.
 KILN_ATOMIC(atomic_exchange, true)
+/// Writes an element that other units may be reading or updating.
+KILN_ATOMIC_AS(atomic_store, atomic_store, value.handle, true, void)
 #undef KILN_ATOMIC
-
-/// Adds the negated value.
-template <class T, detail::Access Allowed>
-auto atomic_sub(const detail::View<T, Allowed>& memory, detail::IndexOperand index,
-                detail::GivenAs<T> value, Order order = Order::relaxed,
-                Scope scope = Scope::device) {
-  const auto negated = detail::record::op("neg", {value.handle}, detail::pattern<T>(), value.where);
-  return detail::update("atomic_add", memory, index, {negated}, order, scope);
-}
+#undef KILN_ATOMIC_AS
 
 /// Stores `value` if the element has the bits of `expected`.
 template <class T, detail::Access Allowed>
 auto atomic_compare_exchange(const detail::View<T, Allowed>& memory, detail::IndexOperand index,
                              detail::GivenAs<T> expected, detail::GivenAs<T> value,
                              Order order = Order::relaxed, Scope scope = Scope::device) {
-  return detail::update("atomic_compare_exchange", memory, index, {expected.handle, value.handle},
-                        order, scope);
+  return detail::update<T, Allowed>("atomic_compare_exchange", memory.place(index),
+                                    {expected.handle, value.handle}, order, scope);
+}
+
+/// The same on an element or a field.
+template <class T, detail::Access Allowed>
+auto atomic_compare_exchange(detail::Cell<T, Allowed>&& element, detail::GivenAs<T> expected,
+                             detail::GivenAs<T> value, Order order = Order::relaxed,
+                             Scope scope = Scope::device) {
+  return detail::update<T, Allowed>("atomic_compare_exchange", element.place(),
+                                    {expected.handle, value.handle}, order, scope);
 }
 
 /// Reads an element that other units may be updating.
 template <class T, detail::Access Allowed>
 Val<T> atomic_load(const detail::View<T, Allowed>& memory, detail::IndexOperand index,
                    Order order = Order::relaxed, Scope scope = Scope::device) {
-  static_assert(Allowed != detail::Access::out,
-                "kiln: an Out buffer cannot be read. Make it InOut.");
-  detail::require_atomic<T>();
-  return Val<T>(detail::record::atomic("atomic_load", memory.place(index), {}, order, scope));
+  return detail::load_atomically<T, Allowed>(memory.place(index), order, scope);
 }
 
-/// Writes an element that other units may be reading or updating.
+/// The same on an element or a field.
 template <class T, detail::Access Allowed>
-void atomic_store(const detail::View<T, Allowed>& memory, detail::IndexOperand index,
-                  detail::GivenAs<T> value, Order order = Order::relaxed,
-                  Scope scope = Scope::device) {
-  detail::update("atomic_store", memory, index, {value.handle}, order, scope);
+Val<T> atomic_load(detail::Cell<T, Allowed>&& element, Order order = Order::relaxed,
+                   Scope scope = Scope::device) {
+  return detail::load_atomically<T, Allowed>(element.place(), order, scope);
 }
 
 /// A memory fence, as in C++: it makes this unit's later atomics release, and its earlier ones

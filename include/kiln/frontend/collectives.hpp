@@ -12,20 +12,6 @@
 namespace kiln {
 namespace detail {
 
-template <class U>
-auto item_type() {
-  if constexpr (StructValue<U>) {
-    return Is<StructOf<U>>();
-  } else {
-    static_assert(OnDevice<U>, "kiln: this takes a device value. Write Val<T>(number).");
-    return Is<Held<U>>();
-  }
-}
-
-/// The T of a Val<T>, a Var<T> or an element.
-template <class U>
-using ItemOf = typename decltype(item_type<U>())::Type;
-
 /// Hands values from unit to unit, through one shared array.
 template <class T>
 class Exchange {

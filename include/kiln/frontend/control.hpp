@@ -1,7 +1,7 @@
 #pragma once
 
 // Control flow on the device. Each lambda runs once on the host, to record its block.
-// A native `return` in one leaves only that lambda: use `exit_unit()` to end the unit.
+// A native `return` in one leaves only that lambda: use `returning` or `exit_unit()`.
 
 #include <vector>
 
@@ -14,7 +14,7 @@ namespace detail {
 template <class Body, class... Arguments>
 void record_block(Body& body, Where where, const Arguments&... arguments) {
   static_assert(std::is_void_v<decltype(body(arguments...))>,
-                "kiln: a block cannot return a value. Assign a Var, or use select.");
+                "kiln: a block cannot return a value. Assign a Var, or use select or returning.");
   body(arguments...);
   record::close_block(where);
 }
@@ -244,7 +244,11 @@ template <detail::StructValue A, detail::StructValue B>
 auto select(detail::Given<bool> condition, const A& a, const B& b) {
   using Whole = Val<detail::StructOf<A>>;
   const auto choose = [&](const auto& first, const auto& second) {
-    return select(Val<bool>(condition.handle), first, second, condition.where);
+    if constexpr (detail::StructValue<std::remove_cvref_t<decltype(first)>>) {
+      return select(condition, first, second);
+    } else {
+      return select(Val<bool>(condition.handle), first, second, condition.where);
+    }
   };
   return detail::map_fields(choose, Whole(a, condition.where), Whole(b, condition.where));
 }

@@ -144,6 +144,17 @@ KILN_ON_TWO(sub_sat)
 #undef KILN_ON_ONE
 #undef KILN_ON_TWO
 
+/// `sum` plus the four products of the bytes of `a` and `b`, wrapping. The bytes of an i32 are i8,
+/// and those of a u32 are u8.
+template <class A, class B, class Sum>
+  requires detail::AnyOnDevice<A, B, Sum>
+auto dp4a(const A& a, const B& b, const Sum& sum, detail::Where where = detail::Where::current()) {
+  using T = detail::Common<A, B, Sum>;
+  static_assert(detail::Marked<T> || sizeof(detail::LaneOf<T>) == 4,
+                "kiln: dp4a needs three i32 or three u32.");
+  return detail::compute_in_one_width<T>("dp4a", where, a, b, sum);
+}
+
 /// The number of lanes of T in the kernel being recorded: 1 unless T is a line.
 template <class T>
 int line_width(detail::Where where = detail::Where::current()) {
@@ -189,6 +200,14 @@ Val<Line<T, Width>> with_lane(const Val<Line<T, Width>>& line, int lane,
                               std::type_identity_t<detail::Update<T, false>> value) {
   return Val<Line<T, Width>>(detail::record::with_lane(detail::term_of(line, value.where).handle,
                                                        lane, value.term, value.where));
+}
+
+/// The same by an index of the device. Out of range it changes no lane, and the next wait throws.
+template <class T, int Width>
+Val<Line<T, Width>> with_lane(const Val<Line<T, Width>>& line, detail::DeviceIndex lane,
+                              std::type_identity_t<detail::Update<T, false>> value) {
+  return Val<Line<T, Width>>(detail::record::with_lane_at(detail::term_of(line, value.where).handle,
+                                                          lane.handle, value.term, value.where));
 }
 
 /// The sum of the lanes' products: adjacent pairs first, then pairs of those. Narrow integers are

@@ -5,6 +5,7 @@
 
 #include <limits>
 
+#include "kiln/frontend/control.hpp"
 #include "kiln/frontend/functions.hpp"
 
 namespace kiln {
@@ -73,13 +74,75 @@ KILN_ON_ONE(asinh)
 KILN_ON_ONE(acosh)
 KILN_ON_ONE(atanh)
 KILN_ON_ONE(erf)
+KILN_ON_ONE(erfc)
+KILN_ON_ONE(exp10)
+KILN_ON_ONE(cbrt)
+KILN_ON_ONE(lgamma)
+KILN_ON_ONE(tgamma)
+KILN_ON_ONE(logb)
 KILN_ON_TWO(pow)
 KILN_ON_TWO(atan2)
 KILN_ON_TWO(hypot)
 KILN_ON_TWO(copysign)
+KILN_ON_TWO(fmod)
+KILN_ON_TWO(remainder)
+KILN_ON_TWO(nextafter)
 
 #undef KILN_ON_ONE
 #undef KILN_ON_TWO
+
+/// `abs`, on floats.
+template <class T>
+Val<T> fabs(const Val<T>& x, detail::Where where = detail::Where::current()) {
+  return detail::compute_on_floats<T>("abs", where, x);
+}
+
+/// `min`, on floats.
+template <class A, class B>
+  requires detail::AnyOnDevice<A, B>
+auto fmin(const A& a, const B& b, detail::Where where = detail::Where::current()) {
+  return detail::compute_on_floats<detail::Common<A, B>>("min", where, a, b);
+}
+
+/// `max`, on floats.
+template <class A, class B>
+  requires detail::AnyOnDevice<A, B>
+auto fmax(const A& a, const B& b, detail::Where where = detail::Where::current()) {
+  return detail::compute_on_floats<detail::Common<A, B>>("max", where, a, b);
+}
+
+/// `a - b` if that is positive or a NaN, and otherwise 0.
+template <class A, class B>
+  requires detail::AnyOnDevice<A, B>
+auto fdim(const A& a, const B& b, detail::Where where = detail::Where::current()) {
+  using T = detail::Common<A, B>;
+  const Val<T> difference = detail::compute_on_floats<T>("sub", where, a, b);
+  return select(detail::call<T, detail::Like<bool, T>>("le", where, a, b), 0, difference, where);
+}
+
+/// Another name for `rint`.
+template <class T>
+Val<T> nearbyint(const Val<T>& x, detail::Where where = detail::Where::current()) {
+  return rint(x, where);
+}
+
+/// `round`, as an i64. It saturates, and a NaN gives 0.
+template <class T>
+auto lround(const Val<T>& x, detail::Where where = detail::Where::current()) {
+  return cast<i64>(round(x, where), where);
+}
+
+/// `rint`, as an i64. It saturates, and a NaN gives 0.
+template <class T>
+auto lrint(const Val<T>& x, detail::Where where = detail::Where::current()) {
+  return cast<i64>(rint(x, where), where);
+}
+
+/// Whether the sign bit is set, as it is in -0.
+template <class T>
+auto signbit(const Val<T>& x, detail::Where where = detail::Where::current()) {
+  return detail::call<T, detail::Like<bool, T>>("lt", where, copysign(1, x, where), 0);
+}
 
 /// Whether x is a NaN.
 template <class T>
@@ -102,6 +165,57 @@ auto isfinite(const Val<T>& x, detail::Where where = detail::Where::current()) {
   return detail::call<T, detail::Like<bool, T>>("lt", where,
                                                 detail::compute_on_floats<T>("abs", where, x),
                                                 std::numeric_limits<f32>::infinity());
+}
+
+/// x times 2 to the power of an integer, rounded once.
+template <class T, class Exponent>
+  requires(detail::Host<Exponent> || detail::OnDevice<Exponent>)
+Val<T> ldexp(const Val<T>& x, const Exponent& exponent,
+             detail::Where where = detail::Where::current()) {
+  static_assert(bool{detail::Floating<T>},
+                "kiln: this function needs floats. Convert with cast<T>.");
+  static_assert(bool{detail::Integer<detail::TermType<Exponent>>},
+                "kiln: an exponent is an integer.");
+  // A narrow float could not hold the exponent.
+  const auto in = [&]<class Wide>(detail::Is<Wide>) {
+    const auto scaled = detail::call<detail::Like<Wide, T>>("ldexp", where, cast<Wide>(x, where),
+                                                            cast<Wide>(exponent, where));
+    return Val<T>(cast<detail::LaneOf<T>>(scaled, where));
+  };
+  return element_type<T>(where).scalar == Scalar::f64 ? in(detail::Is<f64>())
+                                                      : in(detail::Is<f32>());
+}
+
+/// Another name for `ldexp`.
+template <class T, class Exponent>
+  requires(detail::Host<Exponent> || detail::OnDevice<Exponent>)
+Val<T> scalbn(const Val<T>& x, const Exponent& exponent,
+              detail::Where where = detail::Where::current()) {
+  return ldexp(x, exponent, where);
+}
+
+/// `logb`, as an i32. Of 0 and NaN it is the least i32, and of an infinity the greatest.
+template <class T>
+auto ilogb(const Val<T>& x, detail::Where where = detail::Where::current()) {
+  return select(isnan(x, where), std::numeric_limits<i32>::min(), cast<i32>(logb(x, where), where),
+                where);
+}
+
+/// The pair of a fraction, from 0.5 up to 1 in size, and an i32, for which `ldexp` gives x. For 0,
+/// an infinity or a NaN they are x and 0.
+template <class T>
+auto frexp(const Val<T>& x, detail::Where where = detail::Where::current()) {
+  const Val<T> power = logb(x, where);
+  const auto exponent = select(isfinite(power, where), cast<i32>(power, where) + 1, 0, where);
+  return std::pair(ldexp(x, -exponent, where), exponent);
+}
+
+/// The pair of the fraction and the whole part of x, each with its sign.
+template <class T>
+auto modf(const Val<T>& x, detail::Where where = detail::Where::current()) {
+  const Val<T> whole = trunc(x, where);
+  const Val<T> rest = select(isinf(x, where), 0, detail::call<T>("sub", where, x, whole), where);
+  return std::pair(copysign(rest, x, where), whole);
 }
 
 }  // namespace kiln

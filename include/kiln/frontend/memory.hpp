@@ -1,6 +1,8 @@
 #pragma once
 
-#include "kiln/frontend/structs.hpp"
+#include <iterator>
+
+#include "kiln/frontend/struct_arrays.hpp"
 
 namespace kiln {
 
@@ -10,7 +12,7 @@ namespace detail {
 template <class T, Access Allowed>
 struct IncludeKilnBlocksHpp;
 
-/// A span of elements in a buffer, a shared array or a local array. Copies point to the same
+/// A span of elements in a buffer, an array or a table. Copies point to the same
 /// memory.
 template <class T, Access Allowed>
 class View {
@@ -78,6 +80,13 @@ class View {
   HostAssigned assigned_;
 };
 
+template <Access A, Access B>
+constexpr Access common_access() {
+  static_assert(A == B || A == Access::inout || B == Access::inout,
+                "kiln: an In and an Out have no use in common. Make one InOut.");
+  return A == Access::inout ? B : A;
+}
+
 }  // namespace detail
 
 /// A buffer that the kernel only reads.
@@ -104,30 +113,38 @@ InOut<T> shared(Index size, detail::Where where = detail::Where::current()) {
   return InOut<T>(detail::record::new_array(true, detail::pattern<T>(), size, where));
 }
 
-/// Exists only to give a clear compile error.
-template <class T, std::integral... Sides>
-InOut<T> shared(Index rows, Index columns, Sides...) {
-  static_assert(detail::never<T>,
-                "kiln: an array has one axis. Use shared<T>(rows * columns), and index it with "
-                "row * columns + column.");
-  return shared<T>(rows * columns);
-}
-
 /// A new array for each unit. Its first contents are unspecified.
 template <class T>
 InOut<T> local(Index size, detail::Where where = detail::Where::current()) {
-  static_assert(!detail::Struct<T>,
-                "kiln: a local array holds no structs. Use one for each field.");
   return InOut<T>(detail::record::new_array(false, detail::pattern<T>(), size, where));
 }
 
-/// Exists only to give a clear compile error.
-template <class T, std::integral... Sides>
-InOut<T> local(Index rows, Index columns, Sides...) {
-  static_assert(detail::never<T>,
-                "kiln: an array has one axis. Use local<T>(rows * columns), and index it with "
-                "row * columns + column.");
-  return local<T>(rows * columns);
+/// A table of up to 64 KiB that is compiled into the kernel. Like any host state, its contents are
+/// read at each launch, and new contents make a new variant.
+template <class List>
+auto constant_table(const List& elements, detail::Where where = detail::Where::current()) {
+  using T = detail::Normal<std::remove_cvref_t<decltype(*std::data(elements))>>;
+  static_assert(detail::Storable<T>,
+                "kiln: a table holds numbers, lines, arrays or a KILN_STRUCT.");
+  const std::string_view bytes(reinterpret_cast<const char*>(std::data(elements)),
+                               std::size(elements) * sizeof(T));
+  return In<T>(detail::record::new_table(detail::pattern<T>(), bytes, where));
+}
+
+/// The same from a list, as in `constant_table<i32>({1, 4, 6, 4, 1})`.
+template <class T>
+In<T> constant_table(std::initializer_list<T> elements,
+                     detail::Where where = detail::Where::current()) {
+  return constant_table(std::span(elements.begin(), elements.size()), where);
+}
+
+/// The view that is `a` where the condition holds, and `b` elsewhere. An In and an InOut give an
+/// In.
+template <class C, class T, detail::Access A, detail::Access B>
+auto select(const Val<C>& condition, const detail::View<T, A>& a, const detail::View<T, B>& b,
+            detail::Where where = detail::Where::current()) {
+  return detail::View<T, detail::common_access<A, B>()>(detail::record::either(
+      detail::handle_as<bool>(condition, where), a.handle(), b.handle(), where));
 }
 
 }  // namespace kiln

@@ -343,5 +343,11 @@ struct IndexOperand {
   Where where;
 };
 
+/// An IndexOperand that is a value of the device.
+struct DeviceIndex : IndexOperand {
+  template <OnDevice U>
+  DeviceIndex(const U& value, Where caller = Where::current()) : IndexOperand(value, caller) {}
+};
+
 }  // namespace detail
 }  // namespace kiln

@@ -129,6 +129,9 @@ PassedParts<Val<T>, Val<FieldType<T, I>>...> passed_fields(std::index_sequence<I
 template <Struct T>
 struct Passed<Val<T>> : decltype(passed_fields<T>(EachField<T>())) {
   Passed(const T& value) : Passed(value, EachField<T>()) {}
+  template <class Item, std::size_t N>
+    requires std::same_as<Normal<Item[N]>, T>
+  Passed(const Item (&items)[N]) : Passed(std::bit_cast<T>(items)) {}
 
  private:
   template <std::size_t... I>

@@ -8,6 +8,7 @@
 #include <initializer_list>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "kiln/runtime/arguments.hpp"
 
@@ -45,6 +46,16 @@ enum class Conversion : u8 {
 /// One axis of a position, or all three flattened.
 enum class Axis : u8 { x, y, z, flat };
 
+/// One call of a device function.
+struct FunctionCall {
+  std::string_view name;
+  bool noinline = false;
+  Where where;
+  const void* closure = nullptr;
+  /// Runs the body, and gives each number and line of its result.
+  std::vector<Handle> (*run)(const void* closure) = nullptr;
+};
+
 namespace record {
 
 ElementType resolve(TypePattern type, Where where);
@@ -58,6 +69,8 @@ void undo_choice(Handle choice) noexcept;
 
 /// Records a constant. Checks that it is in the type's range, and does not underflow to zero.
 Handle constant(HostNumber number, TypePattern type, Where where);
+/// The constant whose bits are all 0.
+Handle zero(TypePattern type, Where where);
 /// Reads a variable, converts an integer and broadcasts over a line, as far as each is needed.
 Handle convert(Handle value, TypePattern type, Where where);
 /// Reads a value whose C++ type is `type`. Only the recorder knows whether integer promotion has
@@ -79,6 +92,11 @@ inline Handle op(std::string_view name, std::initializer_list<Handle> operands, 
 }
 Handle lane(Handle line, int lane);
 Handle with_lane(Handle line, int lane, Term value, Where where);
+/// As `lane` and `with_lane`, by an Index of the device. One that is out of range is a fault.
+Handle lane_at(Handle line, Handle index, Where where);
+Handle with_lane_at(Handle line, Handle index, Term value, Where where);
+/// `values` are those of `count` items, one item after another. Gives the values of one.
+std::vector<Handle> item_at(std::span<const Handle> values, u32 count, Handle index, Where where);
 Handle unpack(Handle packed, Where where);
 Handle pack(Handle numbers, Where where);
 
@@ -94,12 +112,17 @@ void reassign(u64 home);
 
 Handle parameter(std::size_t position);
 Handle new_array(bool shared, TypePattern type, Index size, Where where);
+Handle new_table(TypePattern type, std::string_view bytes, Where where);
+/// A view or a tensor that is `first` where the condition holds, and `second` elsewhere.
+Handle either(Handle condition, Handle first, Handle second, Where where);
 /// `size` and `slice` count in elements of `type`, which may be a struct.
 Handle size(Handle reference, TypePattern type, Where where);
 void prefetch(const Place& place);
 Handle slice(Handle reference, TypePattern type, Handle offset, Handle count, Where where);
 Handle reinterpret(Handle reference, TypePattern type, Where where);
-/// The place of a number or a line, `offset` bytes into a struct.
+/// Steps into an array within a struct, to the item at `index`. Items are `stride` bytes apart.
+Place item(const Place& whole, Handle index, u32 count, u32 stride);
+/// The place of a number or a line, `offset` bytes into a struct if each of those indices is 0.
 Place field(const Place& whole, u32 struct_bytes, u32 offset, TypePattern type);
 Handle load(const Place& place);
 Handle load_or(const Place& place, Handle fallback);
@@ -144,6 +167,9 @@ void abandon_loop(Handle loop, Where where) noexcept;
 void break_loop(Handle loop, Where where);
 void continue_loop(Handle loop, Where where);
 void exit_unit(Where where);
+
+/// Records a call, or the body itself where it cannot be called. Gives the result as `run` does.
+std::vector<Handle> call_function(const FunctionCall& call);
 
 u32 cube_dim(Axis axis, Where where);
 

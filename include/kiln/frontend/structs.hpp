@@ -8,9 +8,11 @@
 #include "kiln/frontend/values.hpp"
 
 /// Declares all the fields of a struct, in their order and in the struct's namespace:
-/// `KILN_STRUCT(Particle, position, mass);`. A field is a number, a line or another such struct.
+/// `KILN_STRUCT(Particle, position, mass);`. A field is a number, a line, another such struct, or
+/// an array of up to 256 of these.
 ///
-/// The struct can then be the T of Buffer, Val, Var, In, Out, InOut, their tensors and `shared`.
+/// The struct can then be the T of Buffer, Val, Var, In, Out, InOut, their tensors, `shared` and
+/// `local`.
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
 #define KILN_STRUCT(Type, ...)                                                            \
   constexpr auto kiln_field_offsets(::kiln::detail::Is<Type>) {                           \
@@ -37,9 +39,10 @@
 #define KILN_FIELD_OFFSET(Type, field) offsetof(Type, field),
 #define KILN_FIELD_FACTS(Type, field) \
   {#field, offsetof(Type, field),     \
-   ::kiln::detail::element_of<std::remove_cv_t<decltype(Type::field)>>},
+   ::kiln::detail::element_of<::kiln::detail::Normal<std::remove_cv_t<decltype(Type::field)>>>},
 #define KILN_FIELD_OF(holder, field) holder.field,
-#define KILN_FIELD_MIRROR(Type, field) typename Kind::template Of<decltype(Type::field)> field;
+#define KILN_FIELD_MIRROR(Type, field) \
+  typename Kind::template Of<::kiln::detail::Normal<decltype(Type::field)>> field;
 
 // Applies a macro to each of up to 40 fields. Each rescan by the preprocessor expands one more
 // field.
@@ -78,6 +81,36 @@ constexpr u32 hash_fields(std::initializer_list<FieldFacts> fields) {
   return hash == 0 ? 1 : hash;
 }
 
+template <class T>
+struct NormalOf : Is<T> {};
+template <class T, std::size_t N>
+struct NormalOf<T[N]> : Is<std::array<typename NormalOf<T>::Type, N>> {};
+
+/// T, with each built-in array as the std::array of the same layout.
+template <class T>
+using Normal = typename NormalOf<T>::Type;
+
+template <class T>
+inline constexpr bool is_array = false;
+template <class T, std::size_t N>
+inline constexpr bool is_array<std::array<T, N>> = true;
+
+// An array counts as a struct whose fields are its items.
+template <Storable T, std::size_t N>
+  requires(N > 0)
+constexpr auto kiln_field_offsets(Is<std::array<T, N>>) {
+  std::array<std::size_t, N> offsets = {};
+  for (std::size_t i = 0; i < N; ++i) {
+    offsets[i] = i * sizeof(T);
+  }
+  return offsets;
+}
+
+template <Storable T, std::size_t N>
+constexpr u32 kiln_field_hash(Is<std::array<T, N>>) {
+  return hash_fields({{"[]", N, element_of<T>}});
+}
+
 /// References to all but the last argument, which is a dummy after the macro's trailing comma.
 template <class... Fields>
 constexpr auto tie_after(Fields&&... fields) {
@@ -104,16 +137,31 @@ inline constexpr auto field_offsets = kiln_field_offsets(Is<T>());
 template <Struct T>
 using EachField = std::make_index_sequence<field_offsets<T>.size()>;
 
-template <Struct T, std::size_t I>
-using FieldType = std::remove_reference_t<
+template <class T, std::size_t I>
+using DeclaredField = std::remove_reference_t<
     std::tuple_element_t<I, decltype(kiln_fields(Is<T>(), std::declval<T&>()))>>;
+
+template <class T, std::size_t I>
+struct FieldOf : NormalOf<DeclaredField<T, I>> {};
+template <class T, std::size_t N, std::size_t I>
+struct FieldOf<std::array<T, N>, I> : Is<T> {};
+
+template <Struct T, std::size_t I>
+using FieldType = typename FieldOf<T, I>::Type;
+
+/// How many initialisers the declared fields take. A built-in array takes one for each item.
+template <class T, std::size_t... I>
+constexpr std::size_t initializer_count(std::index_sequence<I...>) {
+  return ((sizeof(DeclaredField<T, I>) / sizeof(std::remove_all_extents_t<DeclaredField<T, I>>)) +
+          ...);
+}
 
 template <class T>
 constexpr bool is_declared_whole() {
   constexpr auto offsets = kiln_field_offsets(Is<T>());
-  bool fine =
-      std::is_trivially_copyable_v<T> &&
-      !(std::is_aggregate_v<T> && takes_fields<T>(std::make_index_sequence<offsets.size() + 1>()));
+  constexpr std::size_t taken = initializer_count<T>(std::make_index_sequence<offsets.size()>());
+  bool fine = std::is_trivially_copyable_v<T> &&
+              !(std::is_aggregate_v<T> && takes_fields<T>(std::make_index_sequence<taken + 1>()));
   for (std::size_t i = 1; i < offsets.size(); ++i) {
     fine = fine && offsets[i - 1] < offsets[i];
   }
@@ -160,8 +208,12 @@ template <class U, class T>
 concept ValueOf = StructValue<U> && std::same_as<StructOf<U>, T>;
 
 template <std::size_t I, class U>
-auto& field_of(U& value) {
-  return std::get<I>(kiln_fields(Is<StructOf<U>>(), value));
+decltype(auto) field_of(U& value) {
+  if constexpr (is_array<StructOf<U>>) {
+    return value[I];
+  } else {
+    return std::get<I>(kiln_fields(Is<StructOf<U>>(), value));
+  }
 }
 
 /// Converts a value for a field of type F. Unlike an operand, it may be a host `Line`.
@@ -184,7 +236,19 @@ Val<F> field_value(const U& value, Where where) {
 struct Inset {
   template <class T, std::size_t I>
   Inset field() const {
-    return {element, element_bytes, offset + u32(field_offsets<T>[I])};
+    if constexpr (is_array<T>) {
+      return item<T>({I, element.where});
+    } else {
+      return {element, element_bytes, offset + u32(field_offsets<T>[I])};
+    }
+  }
+
+  template <class Array>
+  Inset item(const IndexOperand& index) const {
+    const Place whole = {element.reference, element.index, index.where};
+    return {record::item(whole, index.handle, std::tuple_size_v<Array>,
+                         sizeof(typename Array::value_type)),
+            element_bytes, offset};
   }
 
   /// The argument for the constructor of a `Cell<F>`: this for a struct, and otherwise a Place.
@@ -238,6 +302,12 @@ class Var<T> : public detail::Mirror<T, detail::VarKind> {
   template <detail::ValueOf<T> U>
   Var(const U& value, detail::Where where = detail::Where::current())
       : Var(detail::EachField<T>(), Val<T>(value, where), where) {}
+
+  /// From a value for each field.
+  template <class... Fields>
+    requires(sizeof...(Fields) == detail::field_offsets<T>.size() &&
+             !((detail::ValueOf<Fields, T> || std::same_as<Fields, detail::Where>) || ...))
+  Var(const Fields&... fields) : Var(detail::EachField<T>(), Val<T>(fields...), {}) {}
 
   Var(const Var& other, detail::Where where = detail::Where::current())
       : Var(detail::EachField<T>(), Val<T>(other, where), where) {}
@@ -308,6 +378,44 @@ Val<T> map_fields(const Function& function, const Val<T>& first, const Others&..
     return Val<T>{one(std::integral_constant<std::size_t, I>())...};
   }(EachField<T>());
 }
+
+/// Appends the handle of each number and line in the value.
+template <class T>
+void append_leaves(const Val<T>& value, std::vector<Handle>& leaves) {
+  if constexpr (Struct<T>) {
+    [&]<std::size_t... I>(std::index_sequence<I...>) {
+      (append_leaves<FieldType<T, I>>(field_of<I>(value), leaves), ...);
+    }(EachField<T>());
+  } else {
+    leaves.push_back(term_of(value, {}).handle);
+  }
+}
+
+/// The opposite of `append_leaves`. It moves `next` past what it takes.
+template <class T>
+Val<T> from_leaves(const Handle*& next) {
+  if constexpr (Struct<T>) {
+    return [&]<std::size_t... I>(std::index_sequence<I...>) {
+      return Val<T>{from_leaves<FieldType<T, I>>(next)...};
+    }(EachField<T>());
+  } else {
+    return Val<T>(*next++);
+  }
+}
+
+template <class U>
+auto item_type() {
+  if constexpr (StructValue<U>) {
+    return Is<StructOf<U>>();
+  } else {
+    static_assert(OnDevice<U>, "kiln: this takes a device value. Write Val<T>(number).");
+    return Is<Held<U>>();
+  }
+}
+
+/// The T of a Val<T>, a Var<T> or an element.
+template <class U>
+using ItemOf = typename decltype(item_type<U>())::Type;
 
 /// What a function takes for an element of type T.
 template <class T>

@@ -10,6 +10,7 @@ namespace kiln {
 namespace detail {
 
 namespace record {
+Handle new_tensor(bool shared, TypePattern type, std::initializer_list<Index> sides, Where where);
 int rank(Handle tensor, Where where);
 Handle extent(Handle tensor, int axis, Where where);
 Handle stride(Handle tensor, int axis, Where where);
@@ -58,8 +59,8 @@ struct BlockSides {
   std::vector<Index> all;
 };
 
-/// A tensor parameter. A variant is compiled for each rank, and for each set of axes whose stride
-/// is 1.
+/// A tensor parameter, or an array of several axes. A variant is compiled for each rank, and for
+/// each set of axes whose stride is 1.
 template <class T, Access Allowed>
 class TensorView {
  public:
@@ -159,5 +160,36 @@ using TensorOut = detail::TensorView<T, detail::Access::out>;
 /// A tensor that the kernel reads and writes.
 template <class T>
 using TensorInOut = detail::TensorView<T, detail::Access::inout>;
+
+// A new `shared` or `local` array of 2, 3 or 4 axes. The last is dense, and each index is checked
+// against its own: `tile[{row, column}]`.
+#define KILN_DEFINE(name, is_shared)                                                               \
+  template <class T>                                                                               \
+  TensorInOut<T> name(Index a, Index b, detail::Where where = detail::Where::current()) {          \
+    return TensorInOut<T>(                                                                         \
+        detail::record::new_tensor(is_shared, detail::pattern<T>(), {a, b}, where));               \
+  }                                                                                                \
+  template <class T>                                                                               \
+  TensorInOut<T> name(Index a, Index b, Index c, detail::Where where = detail::Where::current()) { \
+    return TensorInOut<T>(                                                                         \
+        detail::record::new_tensor(is_shared, detail::pattern<T>(), {a, b, c}, where));            \
+  }                                                                                                \
+  template <class T>                                                                               \
+  TensorInOut<T> name(Index a, Index b, Index c, Index d,                                          \
+                      detail::Where where = detail::Where::current()) {                            \
+    return TensorInOut<T>(                                                                         \
+        detail::record::new_tensor(is_shared, detail::pattern<T>(), {a, b, c, d}, where));         \
+  }
+KILN_DEFINE(shared, true)
+KILN_DEFINE(local, false)
+#undef KILN_DEFINE
+
+/// The tensor that is `a` where the condition holds, and `b` elsewhere. Their ranks must agree.
+template <class C, class T, detail::Access A, detail::Access B>
+auto select(const Val<C>& condition, const detail::TensorView<T, A>& a,
+            const detail::TensorView<T, B>& b, detail::Where where = detail::Where::current()) {
+  return detail::TensorView<T, detail::common_access<A, B>()>(detail::record::either(
+      detail::handle_as<bool>(condition, where), a.handle(), b.handle(), where));
+}
 
 }  // namespace kiln

@@ -114,6 +114,13 @@ class Val
   {
     return Val<detail::LaneOf<T>>(detail::record::lane(detail::term_of(*this, {}).handle, lane));
   }
+  /// The same by an index of the device. Out of range it gives 0, and the next wait throws.
+  Val<detail::LaneOf<T>> operator[](detail::DeviceIndex lane) const
+    requires detail::IsLine<T>
+  {
+    return Val<detail::LaneOf<T>>(detail::record::lane_at(detail::term_of(*this, lane.where).handle,
+                                                          lane.handle, lane.where));
+  }
 
 #define KILN_DEFINE(symbol, name, kind)                               \
   template <detail::MeantForDevice B>                                 \
@@ -304,6 +311,9 @@ class Cell : public Val<T> {
   Cell(const Cell&) = default;
   ~Cell() = default;
 
+  /// For Kiln's own templates.
+  const Place& place() const { return place_; }
+
   Val<T> operator=(Given<T> value) && { return store(value.handle); }
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
   Cell& operator=(const Cell&) & {
@@ -362,6 +372,9 @@ class Cell<T, Access::out> {
   Cell(const Cell&) = delete;
   Cell& operator=(const Cell&) & = delete;
   ~Cell() = default;
+
+  /// For Kiln's own templates.
+  const Place& place() const { return place_; }
 
   Val<T> operator=(Given<T> value) && {
     record::store(place_, value.handle);

@@ -10,6 +10,7 @@
 #include "backends/llvm/source_lines.hpp"
 #include "core/format.hpp"
 #include "core/target/targets.hpp"
+#include "ir/calls/calls.hpp"
 #include "ir/lowering/lowering.hpp"
 
 namespace kiln {
@@ -101,6 +102,12 @@ class AmdgpuEmitter : public GpuEmitter {
     return b_.CreateIntrinsic(intrinsic::amdgcn_wave_shuffle, {word->getType()}, {word, lane});
   }
 
+  /// The last argument turns saturation off.
+  Value* add_byte_products(bool has_sign, llvm::ArrayRef<Value*> words) override {
+    return b_.CreateIntrinsic(has_sign ? intrinsic::amdgcn_sdot4 : intrinsic::amdgcn_udot4,
+                              {words[0], words[1], words[2], b_.getFalse()});
+  }
+
   Value* approximate(ir::Approximation function, Value* x) override {
     constexpr std::array ids = {intrinsic::amdgcn_rcp, intrinsic::amdgcn_sqrt,
                                 intrinsic::amdgcn_rsq, intrinsic::amdgcn_exp2,
@@ -119,8 +126,8 @@ class AmdgpuEmitter : public GpuEmitter {
 
 /// Unless it is told that buffers are the GPU's own memory, LLVM makes most atomics into loops. The
 /// runtime refuses a launch on memory in which native atomics would be lost.
-void allow_native_atomics(llvm::Function& entry) {
-  for (llvm::Instruction& inst : llvm::instructions(entry)) {
+void allow_native_atomics(llvm::Function& function) {
+  for (llvm::Instruction& inst : llvm::instructions(function)) {
     if (llvm::isa<llvm::AtomicRMWInst>(inst)) {
       for (const char* promise : {"amdgpu.no.fine.grained.memory", "amdgpu.no.remote.memory",
                                   "amdgpu.ignore.denormal.mode"}) {
@@ -144,15 +151,17 @@ ir::NativeSupport amdgpu_support(const Target& target) {
 Binary compile_for_amdgpu(ir::Function& kernel, const Target& target, const BackendOptions& options,
                           ir::PassLog& log) {
   const ir::NativeSupport native = amdgpu_support(target);
-  ir::lower_operations(kernel, target, native, log);
-  log.run("loop_over_buffer_grid", kernel, ir::loop_over_buffer_grid);
-  ir::lower_types(kernel, native, log);
-  finish_checks(kernel, target, options, log);
-  if (options.optimize) {
-    ir::polish(kernel, target, native, log);
-  }
-  log.run("expand_counted_loops", kernel, ir::expand_counted_loops, target);
-  log.finished("lowering", kernel, true);
+  ir::lower_each_function(kernel, [&](ir::Function& each) {
+    ir::lower_operations(each, target, native, log);
+    log.run("loop_over_buffer_grid", each, ir::loop_over_buffer_grid);
+    ir::lower_types(each, native, log);
+    finish_checks(each, target, options, log);
+    if (options.optimize) {
+      ir::polish(each, target, native, log);
+    }
+    log.run("expand_counted_loops", each, ir::expand_counted_loops, target);
+    log.finished("lowering", each, true);
+  });
   Binary binary = describe_launch(kernel);
   LlvmModule module(binary.entry, "amdgcn-amd-amdhsa", std::string(processor_of(target.name)),
                     options.optimize, format("+wavefrontsize{}", target.plane_dim));
@@ -161,8 +170,10 @@ Binary compile_for_amdgpu(ir::Function& kernel, const Target& target, const Back
   if (options.source_lines) {
     keep_source_lines(module.module(), kernel.location);
   }
-  AmdgpuEmitter(kernel, module.module(), target).run(binary);
-  allow_native_atomics(*module.module().getFunction(binary.entry));
+  AmdgpuEmitter emitter(kernel, module.module(), target);
+  emitter.run(binary);
+  emitter.run_functions<AmdgpuEmitter>(binary, module.module(), target);
+  std::ranges::for_each(module.module(), allow_native_atomics);
   module.finish(gpu_passes, options);
   if (options.show_assembly) {
     options.show_assembly(module.assembly(true));

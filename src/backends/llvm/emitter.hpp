@@ -93,6 +93,22 @@ llvm::Value* emit_lanewise(llvm::IRBuilder<>& b, const ir::Function& kernel, con
 llvm::Value* emit_math_call(llvm::IRBuilder<>& b, const ir::Function& kernel, const ir::Inst& inst,
                             llvm::ArrayRef<llvm::Value*> operands);
 
+/// Calls a device function, and gives its results. The first call declares it, with the types of
+/// its arguments.
+llvm::SmallVector<llvm::Value*> emit_call(llvm::IRBuilder<>& b, size_t number,
+                                          llvm::ArrayRef<llvm::Value*> arguments,
+                                          llvm::ArrayRef<llvm::Type*> results);
+
+/// The declaration that calls have made for a device function, or null if there was no call.
+llvm::Function* called_function(llvm::Module& module, size_t number);
+
+/// Ends a device function. `results` is empty too where it never ends.
+void emit_return(llvm::IRBuilder<>& b, llvm::ArrayRef<llvm::Value*> results);
+
+/// The address of a constant table, which has `margin` bytes that may be read on each side.
+llvm::Value* emit_table(llvm::IRBuilder<>& b, const ir::Function& kernel, const ir::Inst& table,
+                        unsigned address_space, size_t margin);
+
 /// Like `emit_lanewise` on one unit's values. The op may also be `splat`, `make_line` or `extract`.
 llvm::Value* emit_on_values(llvm::IRBuilder<>& b, const ir::Function& kernel, const ir::Inst& inst,
                             llvm::ArrayRef<llvm::Value*> operands);

@@ -29,10 +29,53 @@ void GpuEmitter::run(Binary& binary) {
   binary.takes_fault_gate = !binary.fault_sites.empty();
   declare_entry(binary);
   declare_shared(binary);
+  for (size_t i = 0; i < kernel_.params.size(); ++i) {
+    if (binary.parameters[i].is_buffer) {
+      lengths_[kernel_.params[i].value] = entry_->getArg(words_[i] + 1);
+    }
+  }
+  if (binary.takes_fault_gate) {
+    fault_words_ = {entry_->getArg(word_fault_record), entry_->getArg(word_fault_tag),
+                    entry_->getArg(entry_->arg_size() - 2), entry_->getArg(entry_->arg_size() - 1)};
+  }
   b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "entry", entry_));
   emit_body();
   b_.CreateRetVoid();
   outline_pieces();
+}
+
+void GpuEmitter::define(llvm::Function& function, const Binary& binary) {
+  entry_ = &function;
+  llvm::Argument* next = function.arg_begin();
+  while (binary.takes_fault_gate && fault_words_.size() < fault_word_count) {
+    fault_words_.push_back(next++);
+  }
+  for (const ir::Param& param : kernel_.params) {
+    values_[param.value] = next++;
+    if (kernel_.type(param.value).is_reference()) {
+      lengths_[param.value] = next++;
+    }
+  }
+  b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "entry", entry_));
+  emit_body();
+  emit_return(b_, given_);
+  outline_pieces();
+}
+
+void GpuEmitter::call(const Inst& inst) {
+  llvm::SmallVector<Value*> arguments = fault_words_;
+  for (const ir::Value operand : llvm::drop_end(inst.operands)) {
+    arguments.push_back(get(operand));
+    if (kernel_.type(operand).is_reference()) {
+      arguments.push_back(lengths_[operand]);
+    }
+  }
+  const llvm::SmallVector<llvm::Type*> types(
+      llvm::map_range(inst.results, [&](ir::Value result) { return carried_type(result); }));
+  for (const auto [result, value] :
+       llvm::zip(inst.results, emit_call(b_, inst.number(), arguments, types))) {
+    values_[result] = value;
+  }
 }
 
 void GpuEmitter::declare_entry(const Binary& binary) {
@@ -128,6 +171,10 @@ Value* GpuEmitter::selector(ir::Value value) {
 }
 
 void GpuEmitter::emit(const Inst& inst) {
+  if (inst.op == Op::call) {
+    call(inst);
+    return;
+  }
   Value* result = compute(inst);
   if (!inst.results.empty()) {
     values_[inst.result()] = result;
@@ -141,6 +188,10 @@ Value* GpuEmitter::compute(const Inst& inst) {
   }
   if (ir::is_access(inst.op)) {
     return access(inst, operands);
+  }
+  if (inst.op == Op::give) {
+    given_ = operands;
+    return nullptr;
   }
   if (inst.op == Op::native) {
     return native(inst, operands);
@@ -174,31 +225,34 @@ Value* GpuEmitter::compute(const Inst& inst) {
   const auto is_foreign = [&](ir::Value value) {
     return is_narrow(kernel_.type(value).scalar) && carried_type(value)->isIntOrIntVectorTy();
   };
-  if (inst.op == Op::approximate ||
+  if (inst.op == Op::approximate || inst.op == Op::dp4a ||
       (inst.op == Op::cast && (is_foreign(inst.operands[0]) || is_foreign(inst.result())))) {
-    return each_lane(inst, operands[0]);
+    return each_lane(inst, operands);
   }
   if (inst.op == Op::array) {
     return array(inst);
   }
   if (inst.op == Op::length) {
-    return entry_->getArg(first_word(inst.operands[0]) + 1);
+    return lengths_[inst.operands[0]];
   }
   return operands.empty() ? position(inst) : emit_on_values(b_, kernel_, inst, operands);
 }
 
-Value* GpuEmitter::each_lane(const Inst& inst, Value* operand) {
-  const auto on_one = [&](Value* x) {
-    return inst.op == Op::cast ? convert_foreign(inst, x)
-                               : approximate(inst.as<ir::Approximation>(), x);
-  };
+Value* GpuEmitter::each_lane(const Inst& inst, llvm::ArrayRef<Value*> operands) {
   const ir::Type type = kernel_.type(inst.result());
+  const auto on_one = [&](llvm::ArrayRef<Value*> x) {
+    return inst.op == Op::cast   ? convert_foreign(inst, x[0])
+           : inst.op == Op::dp4a ? add_byte_products(is_signed(type.scalar), x)
+                                 : approximate(inst.as<ir::Approximation>(), x[0]);
+  };
   if (!type.is_line()) {
-    return on_one(operand);
+    return on_one(operands);
   }
   Value* line = llvm::PoisonValue::get(carried_type(inst.result()));
   for (unsigned i = 0; i < type.width; ++i) {
-    line = b_.CreateInsertElement(line, on_one(b_.CreateExtractElement(operand, i)), i);
+    const llvm::SmallVector<Value*> lanes(
+        llvm::map_range(operands, [&](Value* each) { return b_.CreateExtractElement(each, i); }));
+    line = b_.CreateInsertElement(line, on_one(lanes), i);
   }
   return line;
 }
@@ -211,6 +265,10 @@ llvm::SyncScope::ID GpuEmitter::scope_of(const Inst& inst) {
 Value* GpuEmitter::array(const Inst& inst) {
   if (is_shared_array(inst)) {
     return b_.CreateConstGEP1_64(b_.getInt8Ty(), shared_, ir::offset_of(inst));
+  }
+  // Not in the constant bank, which serves one address at a time.
+  if (kernel_.type(inst.result()).space == ir::Space::constant) {
+    return emit_table(b_, kernel_, inst, global_space, 0);
   }
   // Outside the entry block an `alloca` needs a dynamic stack, whose size AMD's runtime does not
   // know.
@@ -281,16 +339,16 @@ void GpuEmitter::report(llvm::ArrayRef<Value*> operands) {
   constexpr auto relaxed = llvm::AtomicOrdering::Monotonic;
   const auto device = b_.getContext().getOrInsertSyncScopeID(traits_.device_scope);
   const llvm::Align word(8);
-  llvm::LoadInst* seen = b_.CreateAlignedLoad(b_.getInt64Ty(), gate_address(), word);
+  llvm::LoadInst* seen = b_.CreateAlignedLoad(b_.getInt64Ty(), fault_words_[gate_address], word);
   seen->setAtomic(relaxed, device);
-  emit_when(b_, b_.CreateICmpULT(seen, gate_ticket()), Odds::even, [&] {
-    Value* before = b_.CreateAtomicRMW(llvm::AtomicRMWInst::UMax, gate_address(), gate_ticket(),
-                                       word, relaxed, device);
-    emit_when(b_, b_.CreateICmpULT(before, gate_ticket()), Odds::even, [&] {
-      Value* record = launch_word(word_fault_record);
+  emit_when(b_, b_.CreateICmpULT(seen, fault_words_[gate_ticket]), Odds::even, [&] {
+    Value* before = b_.CreateAtomicRMW(llvm::AtomicRMWInst::UMax, fault_words_[gate_address],
+                                       fault_words_[gate_ticket], word, relaxed, device);
+    emit_when(b_, b_.CreateICmpULT(before, fault_words_[gate_ticket]), Odds::even, [&] {
+      Value* record = fault_words_[fault_record];
       fill_fault_record(b_, record, operands[4], operands[0], operands[1], operands[2],
                         operands[3]);
-      b_.CreateAlignedStore(launch_word(word_fault_tag), record, word)->setAtomic(relaxed, device);
+      b_.CreateAlignedStore(fault_words_[fault_tag], record, word)->setAtomic(relaxed, device);
     });
   });
 }

@@ -28,6 +28,17 @@ class GpuEmitter : public LlvmEmitter {
   GpuEmitter(const ir::Function& kernel, llvm::Module& module, const GpuTraits& traits);
 
   void run(Binary& binary);
+  /// Emits the kernel's device functions, after `run`. Each gets an Emitter that is made from it
+  /// and the arguments.
+  template <class Emitter, class... Arguments>
+  void run_functions(const Binary& binary, Arguments&... arguments) {
+    for (size_t number = kernel_.functions.size(); number-- > 0;) {
+      if (llvm::Function* declared = called_function(module_, number)) {
+        Emitter emitter(kernel_.functions[number], arguments...);
+        static_cast<GpuEmitter&>(emitter).define(*declared, binary);
+      }
+    }
+  }
 
  protected:
   /// Gives the kernel its calling convention and attributes.
@@ -43,6 +54,8 @@ class GpuEmitter : public LlvmEmitter {
   /// An i32 from another lane.
   virtual llvm::Value* shuffle_word(llvm::Value* word, llvm::Value* lane) = 0;
   virtual llvm::Value* approximate(ir::Approximation function, llvm::Value* x) = 0;
+  /// `dp4a` on one word of each.
+  virtual llvm::Value* add_byte_products(bool has_sign, llvm::ArrayRef<llvm::Value*> words) = 0;
   /// A cast between an f32 and a float that LLVM lacks, which lowering left to the target.
   virtual llvm::Value* convert_foreign(const ir::Inst& cast, llvm::Value* /*x*/) {
     throw_not_lowered(cast);
@@ -53,11 +66,12 @@ class GpuEmitter : public LlvmEmitter {
   /// Fills the fault record if this unit is the first through the FaultGate.
   void report(llvm::ArrayRef<llvm::Value*> operands);
 
-  llvm::Value* launch_word(unsigned word) const { return entry_->getArg(word); }
-  llvm::Value* gate_address() const { return entry_->getArg(entry_->arg_size() - 2); }
-  llvm::Value* gate_ticket() const { return entry_->getArg(entry_->arg_size() - 1); }
-
  private:
+  /// What it takes to report a fault. A kernel that has a fault site passes these to each function.
+  enum FaultWord : u8 { fault_record, fault_tag, gate_address, gate_ticket, fault_word_count };
+
+  void define(llvm::Function& function, const Binary& binary);
+  void call(const ir::Inst& inst);
   void emit(const ir::Inst& inst) override;
   llvm::Type* carried_type(ir::Value value) override;
   llvm::Value* carried_as(ir::Value value, ir::Value receiver) override;
@@ -70,7 +84,7 @@ class GpuEmitter : public LlvmEmitter {
   unsigned first_word(ir::Value param) const;
   llvm::Value* get(ir::Value value);
   llvm::Value* compute(const ir::Inst& inst);
-  llvm::Value* each_lane(const ir::Inst& inst, llvm::Value* operand);
+  llvm::Value* each_lane(const ir::Inst& inst, llvm::ArrayRef<llvm::Value*> operands);
   llvm::SyncScope::ID scope_of(const ir::Inst& inst);
   llvm::Value* array(const ir::Inst& inst);
   llvm::Value* position_on_axis(ir::Op op, u64 axis);
@@ -84,6 +98,9 @@ class GpuEmitter : public LlvmEmitter {
   llvm::Function* entry_ = nullptr;
   llvm::GlobalVariable* shared_ = nullptr;
   ir::ValueMap<llvm::Value*> values_;
+  ir::ValueMap<llvm::Value*> lengths_;
+  llvm::SmallVector<llvm::Value*> fault_words_;
+  llvm::SmallVector<llvm::Value*> given_;
 };
 
 }  // namespace kiln

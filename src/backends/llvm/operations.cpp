@@ -1,3 +1,4 @@
+#include <llvm/Analysis/VectorUtils.h>
 #include <algorithm>
 
 #include "backends/backend.hpp"
@@ -55,6 +56,26 @@ Value* divide(const Operation& o, bool wants_remainder) {
   Value* quotient = is_signed(o.type) ? b.CreateSDiv(o.x, divisor) : b.CreateUDiv(o.x, divisor);
   // For the divisors 0 and -1, the quotient equals the product.
   return b.CreateSelect(special, b.CreateMul(o.x, o.y), quotient);
+}
+
+/// Written as sums of adjacent products of 16-bit numbers, for which x86 has `pmaddwd`.
+Value* byte_products(const Operation& o, Value* other) {
+  Builder& b = o.b;
+  const unsigned lanes = lanes_of(o.x);
+  auto* shorts = llvm::FixedVectorType::get(b.getInt16Ty(), 2 * lanes);
+  const auto bytes_of = [&](Value* word, bool is_high) {
+    Value* pairs = b.CreateBitCast(word, shorts);
+    pairs = is_high ? pairs : b.CreateShl(pairs, 8);
+    return b.CreateSExt(is_signed(o.type) ? b.CreateAShr(pairs, 8) : b.CreateLShr(pairs, 8),
+                        shorts->getExtendedType());
+  };
+  const auto sum = [&](bool is_high) {
+    Value* products = b.CreateMul(bytes_of(o.x, is_high), bytes_of(other, is_high));
+    return b.CreateAdd(b.CreateShuffleVector(products, llvm::createStrideMask(0, 2, lanes)),
+                       b.CreateShuffleVector(products, llvm::createStrideMask(1, 2, lanes)));
+  };
+  Value* low = sum(false);
+  return b.CreateBitCast(b.CreateAdd(low, sum(true)), o.x->getType());
 }
 
 /// A float minimum or maximum by selects. On AVX-512, LLVM's intrinsics return a NaN operand if
@@ -192,6 +213,7 @@ Value* emit_lanewise(Builder& b, const ir::Function& kernel, const ir::Inst& ins
     case Op::add_sat: return o.call({}, intrinsic::sadd_sat, intrinsic::uadd_sat);
     case Op::sub_sat: return o.call({}, intrinsic::ssub_sat, intrinsic::usub_sat);
     case Op::mul_hi: return upper_product(o);
+    case Op::dp4a: return b.CreateAdd(byte_products(o, operands[1]), operands[2]);
     case Op::and_: return b.CreateAnd(o.x, o.y);
     case Op::or_: return b.CreateOr(o.x, o.y);
     case Op::xor_: return b.CreateXor(o.x, o.y);

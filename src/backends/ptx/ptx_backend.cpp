@@ -8,6 +8,8 @@
 #include "backends/ptx/matrix_instructions.hpp"
 #include "backends/ptx/passes.hpp"
 #include "core/format.hpp"
+#include "ir/analyses/reference.hpp"
+#include "ir/calls/calls.hpp"
 #include "ir/checks/legality.hpp"
 #include "ir/lowering/lowering.hpp"
 
@@ -20,13 +22,14 @@ namespace intrinsic = llvm::Intrinsic;
 
 constexpr u32 warp_size = 32;
 
-/// The `atom` for an update that is not relaxed, as inline PTX whose operands are the result, the
-/// address and the value.
+/// The `atom` for an update, as inline PTX whose operands are the result, the address and the
+/// values.
 std::string ordered_atomic(const ir::Function& kernel, const ir::Inst& update) {
   static const std::map<Op, const char*> names = {
-      {Op::atomic_add, "add"},      {Op::atomic_min, "min"}, {Op::atomic_max, "max"},
-      {Op::atomic_and, "and"},      {Op::atomic_or, "or"},   {Op::atomic_xor, "xor"},
-      {Op::atomic_exchange, "exch"}};
+      {Op::atomic_add, "add"},       {Op::atomic_min, "min"},
+      {Op::atomic_max, "max"},       {Op::atomic_and, "and"},
+      {Op::atomic_or, "or"},         {Op::atomic_xor, "xor"},
+      {Op::atomic_exchange, "exch"}, {Op::atomic_compare_exchange, "cas"}};
   const Scalar type = kernel.type(update.result()).scalar;
   const bool compares = update.op == Op::atomic_min || update.op == Op::atomic_max;
   const char kind = is_float(type)                            ? 'f'
@@ -39,9 +42,10 @@ std::string ordered_atomic(const ir::Function& kernel, const ir::Inst& update) {
   const bool acquires = ir::acquires(update.order());
   const char* order = ir::releases(update.order()) && !fences ? (acquires ? "acq_rel" : "release")
                                                               : (acquires ? "acquire" : "relaxed");
-  return format("{}atom.{}.{}.{}.{}.{}{} $0, [$1], $2;", fences ? "fence.acq_rel.cta;\n\t" : "",
+  return format("{}atom.{}.{}.{}.{}.{}{} $0, [$1], $2{};", fences ? "fence.acq_rel.cta;\n\t" : "",
                 order, is_shared || update.scope() <= Scope::cube ? "cta" : "gpu",
-                is_shared ? "shared" : "global", names.at(update.op), kind, bit_width(type));
+                is_shared ? "shared" : "global", names.at(update.op), kind, bit_width(type),
+                update.op == Op::atomic_compare_exchange ? ", $3" : "");
 }
 
 /// Whether an innermost loop with no barrier or `native` loads 16 bytes at a time from a buffer.
@@ -149,20 +153,37 @@ class PtxEmitter : public GpuEmitter {
     return line;
   }
 
-  /// LLVM drops the order of an `atomicrmw`, though not of a load, store or compare-exchange.
+  /// LLVM drops the order of an `atomicrmw`, though not of a load, store or compare-exchange. It
+  /// does a 16-bit compare-exchange on a whole word, which may reach beyond a buffer.
   Value* atomic(const ir::Inst& inst, Value* address, llvm::ArrayRef<Value*> values) override {
-    if (!ir::is_atomic_update(inst.op) || inst.op == Op::atomic_compare_exchange ||
-        inst.order() == Order::relaxed) {
+    const Scalar type = ir::accessed_type(kernel_, inst).scalar;
+    const bool is_spelled = inst.op == Op::atomic_compare_exchange
+                                ? bit_width(type) == 16
+                                : ir::is_atomic_update(inst.op) && inst.order() != Order::relaxed;
+    if (!is_spelled) {
       return GpuEmitter::atomic(inst, address, values);
     }
-    const Scalar type = kernel_.type(inst.result()).scalar;
-    const char* value_class = type == Scalar::f64 ? "d" : register_class(type);
-    auto* signature = llvm::FunctionType::get(values[0]->getType(),
-                                              {address->getType(), values[0]->getType()}, false);
+    const char* value_class = type == Scalar::f64     ? "d"
+                              : bit_width(type) == 16 ? "h"
+                                                      : register_class(type);
+    llvm::SmallVector<Value*> operands = {address};
+    llvm::SmallVector<llvm::Type*> types = {address->getType()};
+    std::string constraints = format("={},l,", value_class);
+    for (Value* value : values) {
+      operands.push_back(value);
+      types.push_back(value->getType());
+      constraints += format("{},", value_class);
+    }
+    auto* signature = llvm::FunctionType::get(types.back(), types, false);
     return b_.CreateCall(signature,
                          llvm::InlineAsm::get(signature, ordered_atomic(kernel_, inst),
-                                              format("={0},l,{0},~{{memory}}", value_class), true),
-                         {address, values[0]});
+                                              constraints + "~{memory}", true),
+                         operands);
+  }
+
+  Value* add_byte_products(bool has_sign, llvm::ArrayRef<Value*> words) override {
+    return b_.CreateIntrinsic(has_sign ? intrinsic::nvvm_idp4a_s_s : intrinsic::nvvm_idp4a_u_u,
+                              words);
   }
 
   static const char* register_class(Scalar type) {
@@ -264,6 +285,7 @@ ir::NativeSupport ptx_support(const Target& target) {
   ir::NativeSupport native = {.approximations = true,
                               .math_calls = true,
                               .conversions = {Scalar::f16},
+                              .short_atomics = ir::NativeSupport::ShortAtomics::without_updates,
                               .matrix_units = ptx::matrix_units(target)};
   if (target.generation >= 80) {
     native.conversions.push_back(Scalar::bf16);
@@ -284,17 +306,19 @@ Binary compile_for_ptx(ir::Function& kernel, const Target& target, const Backend
   const bool repeats = kernel.grid_parameter != 0;
   log.run("spell_register_moves", kernel, ptx::spell_register_moves, target);
   log.run("place_proxy_fences", kernel, ptx::place_proxy_fences, target);
-  ir::lower_operations(kernel, target, native, log);
-  log.run("loop_over_buffer_grid", kernel, ir::loop_over_buffer_grid);
-  log.run("spell_async_in_ptx", kernel, ptx::spell_async_in_ptx, target, repeats);
-  ir::lower_types(kernel, native, log);
-  finish_checks(kernel, target, options, log);
-  if (options.optimize) {
-    ir::polish(kernel, target, native, log);
-    log.run("count_down_trips", kernel, ptx::count_down_trips);
-  }
-  log.run("expand_counted_loops", kernel, ir::expand_counted_loops, target);
-  log.finished("lowering", kernel, true);
+  ir::lower_each_function(kernel, [&](ir::Function& each) {
+    ir::lower_operations(each, target, native, log);
+    log.run("loop_over_buffer_grid", each, ir::loop_over_buffer_grid);
+    log.run("spell_async_in_ptx", each, ptx::spell_async_in_ptx, target, repeats);
+    ir::lower_types(each, native, log);
+    finish_checks(each, target, options, log);
+    if (options.optimize) {
+      ir::polish(each, target, native, log);
+      log.run("count_down_trips", each, ptx::count_down_trips);
+    }
+    log.run("expand_counted_loops", each, ir::expand_counted_loops, target);
+    log.finished("lowering", each, true);
+  });
   Binary binary = describe_launch(kernel);
   binary.takes_tensor_maps = target.has(Feature::box_copies);
   LlvmModule module(binary.entry, "nvptx64-nvidia-cuda", target.name, options.optimize,
@@ -302,7 +326,9 @@ Binary compile_for_ptx(ir::Function& kernel, const Target& target, const Backend
   if (options.source_lines) {
     keep_source_lines(module.module(), kernel.location);
   }
-  PtxEmitter(kernel, target, module.module()).run(binary);
+  PtxEmitter emitter(kernel, target, module.module());
+  emitter.run(binary);
+  emitter.run_functions<PtxEmitter>(binary, target, module.module());
   module.finish(gpu_passes, options, ptx::pair_conversions);
   binary.code = module.assembly(false);
   if (options.show_assembly) {

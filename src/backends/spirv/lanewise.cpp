@@ -244,6 +244,7 @@ Id emit_lanewise(Module& module, const ir::Function& kernel, const ir::Inst& ins
       return module.type(result) == type ? o.x
                                          : module.op(S::OpBitcast, module.type(result), operands);
     case Op::mul_hi:
+    case Op::dp4a:
     KILN_CASES_NOT_LANEWISE
       break;
   }

@@ -18,9 +18,10 @@ constexpr u64 max_vector_lanes = 4;
 constexpr u64 max_vector_bytes = 16;
 
 spv::StorageClass storage_of(Space space) {
-  return space == Space::global   ? spv::StorageClass::PhysicalStorageBuffer
-         : space == Space::shared ? spv::StorageClass::Workgroup
-                                  : spv::StorageClass::Function;
+  return space == Space::global     ? spv::StorageClass::PhysicalStorageBuffer
+         : space == Space::shared   ? spv::StorageClass::Workgroup
+         : space == Space::constant ? spv::StorageClass::Private
+                                    : spv::StorageClass::Function;
 }
 
 S atomic_op(Op op, Scalar type) {
@@ -42,6 +43,12 @@ S atomic_op(Op op, Scalar type) {
 
 Id Emitter::declare_array(const Inst& array) {
   const ir::Type type = kernel_.type(array.result());
+  if (type.space == Space::constant) {
+    const std::string& bytes = ir::table_bytes(kernel_, array);
+    Words words(std::max<size_t>(bytes.size() / sizeof(u32), 1));
+    std::ranges::copy(bytes, reinterpret_cast<char*>(words.data()));
+    return m_.table(words);
+  }
   return m_.variable(storage_of(type.space),
                      m_.array(m_.type(type.scalar, type.width),
                               std::max<u64>(array.as<ir::Allocation>().length, 1)));

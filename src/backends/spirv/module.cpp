@@ -119,6 +119,20 @@ Id Module::variable(spv::StorageClass storage, Id pointee) {
   return id;
 }
 
+Id Module::table(Words numbers) {
+  constexpr auto storage = spv::StorageClass::Private;
+  const Id of_type = array(type(Scalar::u32), numbers.size());
+  for (u32& number : numbers) {
+    number = word(number);
+  }
+  const Id contents = declare(Op::OpConstantComposite, of_type, numbers);
+  const Id pointer_type = pointer(storage, of_type);
+  const Id id = new_id();
+  append(declarations_, Op::OpVariable, {pointer_type, id, u32(storage), contents});
+  interface_.push_back(id);
+  return id;
+}
+
 Id Module::built_in(spv::BuiltIn which, Id pointee) {
   Id& id = built_ins_[which];
   if (id == 0) {

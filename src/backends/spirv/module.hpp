@@ -47,6 +47,8 @@ class Module {
   std::optional<u64> bits(Id id) const;
 
   Id variable(spv::StorageClass storage, Id pointee);
+  /// A private array of u32 that holds these numbers.
+  Id table(Words numbers);
   Id built_in(spv::BuiltIn which, Id pointee);
 
   void require(spv::Capability capability) { capabilities_.insert(capability); }

@@ -7,6 +7,7 @@
 #include "backends/spirv/late_extensions.hpp"
 #include "backends/spirv/passes/passes.hpp"
 #include "ir/analyses/uniformity.hpp"
+#include "ir/calls/calls.hpp"
 #include "ir/lowering/lowering.hpp"
 #include "ir/passes/passes.hpp"
 #include "kiln/core/error.hpp"
@@ -66,7 +67,10 @@ bool tools_know_matrices() {
 }  // namespace
 
 ir::NativeSupport spirv_support(const Target& target) {
-  ir::NativeSupport native = {.approximations = true, .relaxed_f32 = true, .atomic_sums = {}};
+  ir::NativeSupport native = {.approximations = true,
+                              .relaxed_f32 = true,
+                              .atomic_sums = {},
+                              .short_atomics = ir::NativeSupport::ShortAtomics::none};
   if (target.has(Feature::float16)) {
     native.conversions = native.arithmetic = {Scalar::f16};
   }
@@ -79,6 +83,8 @@ ir::NativeSupport spirv_support(const Target& target) {
 Binary compile_for_spirv(ir::Function& kernel, const Target& target, const BackendOptions& options,
                          ir::PassLog& log) {
   const ir::NativeSupport native = spirv_support(target);
+  // Vulkan's drivers would inline them anyway.
+  log.run("inline_all_functions", kernel, ir::inline_all_functions);
   log.run("use_opaque_matrices", kernel, spirv::use_opaque_matrices, target);
   ir::lower_operations(kernel, target, native, log);
   log.run("loop_over_buffer_grid", kernel, ir::loop_over_buffer_grid);

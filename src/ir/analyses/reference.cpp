@@ -71,6 +71,10 @@ u64 array_bytes(const Function& function, const Inst& array) {
   return array.as<Allocation>().length * size_of(function.type(array.result()).element());
 }
 
+const std::string& table_bytes(const Function& function, const Inst& table) {
+  return function.texts.at(size_t(table.as<Allocation>().contents.value()));
+}
+
 bool has_small_index(const Function& function, const Inst& access) {
   const Value root = access.operands[0];
   return function.param(root) == nullptr ||
@@ -119,7 +123,9 @@ std::string describe(const Function& function, Value reference) {
   if (const Param* param = function.param(root)) {
     return format("{}argument {}", prefix, param->position);
   }
-  return format("{}the {} array of line {}", prefix, space_names[size_t(function.type(root).space)],
+  const Space space = function.type(root).space;
+  return format("{}the {} {} of line {}", prefix, space_names[size_t(space)],
+                space == Space::constant ? "table" : "array",
                 function.definition(root)->location.line);
 }
 
@@ -130,6 +136,10 @@ std::string describe_checked(const Function& function, const Inst& check) {
 
 void Effects::add(const Function& function, const Inst& inst) {
   walk_inst(inst, [&](const Inst& each) {
+    if (each.op == Op::call) {
+      add_call(function, each);
+      return;
+    }
     if (has_effect(each.op, reads)) {
       read.insert(root_of(function, each.operands[0]));
     }
@@ -150,6 +160,20 @@ void Effects::add(const Function& function, const Inst& inst) {
     has_barrier |= each.op == Op::barrier;
     has_atomic |= has_effect(each.op, atomic);
   });
+}
+
+/// A function may do to each of its buffers whatever the kernel may.
+void Effects::add_call(const Function& function, const Inst& call) {
+  for (const Value operand : call.operands) {
+    const Param* buffer = function.type(operand).is_reference() ? function.param(operand) : nullptr;
+    if (buffer != nullptr && buffer->access != Access::out) {
+      read.insert(operand);
+    }
+    if (buffer != nullptr && buffer->access != Access::in) {
+      written.insert(operand);
+    }
+  }
+  has_atomic = true;
 }
 
 void Effects::add(const Effects& other) {

@@ -20,6 +20,9 @@ u32 offset_alignment(const Function& function, Value reference);
 /// The bytes that an `array` declares.
 u64 array_bytes(const Function& function, const Inst& array);
 
+/// What an `array` in the constant space holds.
+const std::string& table_bytes(const Function& function, const Inst& table);
+
 /// The bytes from the start of its space to an `array` that has been placed.
 inline u64 offset_of(const Inst& array) {
   return array.as<Allocation>().offset.value();
@@ -76,6 +79,9 @@ struct Effects {
   std::set<Value> written;
   bool has_barrier = false;
   bool has_atomic = false;
+
+ private:
+  void add_call(const Function& function, const Inst& call);
 };
 
 Effects effects_of(const Function& function, const Inst& inst);

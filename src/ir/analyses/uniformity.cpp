@@ -21,6 +21,12 @@ Uniformity::Uniformity(Function& function, u32 plane_dim, bool lockstep)
       plane_dim_(plane_dim),
       lockstep_(lockstep),
       ranges_(function, plane_dim) {
+  for (const Param& param : function.params) {
+    if (function.is_called && !function.type(param.value).is_reference()) {
+      variations_[param.value] = {param.lane_stride == 0 ? Scope::plane : Scope::unit,
+                                  param.lane_stride};
+    }
+  }
   // An optimistic fixed point: every value starts out uniform, and can only become less so.
   do {
     changed_ = false;
@@ -76,6 +82,8 @@ void Uniformity::visit(const Region& region) {
       }
     } else if (is_jump(inst.op)) {
       visit_jump(inst);
+    } else if (inst.op == Op::call) {
+      std::ranges::for_each(inst.results, [&](Value result) { update(result, {}); });
     } else if (inst.regions.empty() && !inst.results.empty()) {
       update(inst.result(), compute(inst));
     }

@@ -121,7 +121,8 @@ class RaceSearch {
 }  // namespace
 
 void require_no_certain_race(Function& kernel, const Target& target) {
-  if (kernel.cube_dim() > 1) {
+  // A function may be called by one unit alone.
+  if (kernel.cube_dim() > 1 && !kernel.is_called) {
     RaceSearch(kernel, target.plane_dim).visit(kernel.body, false);
   }
 }

@@ -5,6 +5,7 @@
 #include "core/format.hpp"
 #include "ir/analyses/known_values.hpp"
 #include "ir/analyses/reference.hpp"
+#include "ir/calls/calls.hpp"
 #include "ir/fragments/fragments.hpp"
 
 namespace kiln::ir {
@@ -150,6 +151,9 @@ void require_fits(const Function& kernel, const Target& target) {
   if (kernel.cluster_dim > 1 && !target.has(Feature::clusters)) {
     fail_at(kernel.location, format("kernel '{}' uses clusters, which this {} device lacks.",
                                     kernel.name, target.name));
+  }
+  if (!kernel.is_called) {
+    require_sound_calls(kernel);
   }
   u64 local_bytes = 0;
   walk(kernel.body, [&](const Inst& inst) {

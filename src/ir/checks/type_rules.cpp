@@ -110,6 +110,34 @@ Problem check_print(const Function& function, const Inst& inst) {
   return problem ? "cannot use its format: " + *problem : problem;
 }
 
+/// `require_sound_calls` compares a call with the function that it names.
+Problem check_call(const Function& function, const Inst& inst) {
+  const auto is_block = [&](Value value) { return function.type(value).shape.rank() > 0; };
+  const auto is_no_number = [&](Value value) {
+    return function.type(value).is_reference() || is_block(value);
+  };
+  if (inst.op == Op::give) {
+    return unless(function.is_called && inst.region() == &function.body && inst.results.empty() &&
+                      std::ranges::none_of(inst.operands, is_no_number),
+                  "takes numbers or lines, in a function's own body");
+  }
+  return unless(!inst.operands.empty() && function.type(inst.mask()) == Scalar::boolean &&
+                    std::ranges::none_of(inst.operands, is_block) &&
+                    std::ranges::none_of(inst.results, is_no_number),
+                "takes arguments and then a bool, and gives numbers or lines");
+}
+
+Problem check_table(const Function& function, const Inst& array) {
+  const auto contents = array.as<Allocation>().contents;
+  if (function.type(array.result()).space != Space::constant) {
+    return unless(!contents, "holds bytes only in the constant space");
+  }
+  const u64 bytes = array_bytes(function, array);
+  return unless(contents && !array.as<Allocation>().offset && bytes <= max_table_bytes &&
+                    function.texts.at(size_t(*contents)).size() == bytes,
+                "in the constant space must hold all its bytes, at most 65536, and has no offset");
+}
+
 Problem check_scope(const Inst& inst) {
   return unless(inst.scope() == Scope::cube || inst.scope() == Scope::device,
                 "must have the scope 'cube' or 'device'");
@@ -127,6 +155,9 @@ Problem check_references(const Function& function, const Inst& inst) {
     const bool is_written = has_effect(inst.op, writes) && &operand == &inst.operands[0];
     if (param != nullptr && is_written && param->access == Access::in) {
       return "writes a buffer that is declared 'in'";
+    }
+    if (space == Space::constant && is_written) {
+      return "writes a constant table";
     }
     if (param != nullptr && param->access == Access::out &&
         has_effect(inst.op, is_written ? reads : reads | writes)) {
@@ -147,13 +178,15 @@ Problem check_access(const Function& function, const Inst& inst) {
     return {};
   }
   const Type type = function.type(inst.op == Op::atomic_load ? inst.result() : inst.operands[2]);
-  if (type.is_line() || bit_width(type.scalar) < 32 || is_narrow(type.scalar)) {
-    return "needs a 32- or 64-bit integer, f32 or f64, not " + to_string(type);
+  const unsigned bits = bit_width(type.scalar);
+  if (type.is_line() || bits < 16 || (bits > 16 && is_narrow(type.scalar))) {
+    return "needs an integer of 16, 32 or 64 bits, f16, bf16, f32 or f64, not " + to_string(type);
   }
   if (Problem problem = check_scope(inst)) {
     return problem;
   }
-  if (function.type(reference).space == Space::local) {
+  if (const Space space = function.type(reference).space;
+      space == Space::local || space == Space::constant) {
     return "needs a buffer or a shared array";
   }
   if ((inst.op == Op::atomic_load && releases(inst.order())) ||
@@ -211,9 +244,13 @@ Problem check_details(const Function& function, const Inst& inst) {
     return unless(result.space == Space::local, "must be in the local space");
   }
   if (inst.op == Op::array) {
-    return unless(result.space != Space::global && result.space != Space::fragment &&
-                      inst.as<Allocation>().length <= max_array_length,
-                  "must be in the shared or local space, and have at most 2^40 elements");
+    const bool fits = result.space != Space::global && result.space != Space::fragment &&
+                      inst.as<Allocation>().length <= max_array_length;
+    return fits ? check_table(function, inst)
+                : "must be in the shared, local or constant space, and have at most 2^40 elements";
+  }
+  if (inst.op == Op::dp4a) {
+    return unless(bit_width(result.scalar) == 32, "needs i32 or u32");
   }
   if (inst.op == Op::slice) {
     return unless(result == operand, "must keep its operand's type");
@@ -244,6 +281,7 @@ Problem check_details(const Function& function, const Inst& inst) {
 std::optional<std::string> check_types(const Function& function, const Inst& inst) {
   Problem problem = inst.op == Op::make_line         ? check_make_line(function, inst)
                     : inst.op == Op::print           ? check_print(function, inst)
+                    : is_of(inst.op, Family::call)   ? check_call(function, inst)
                     : is_block_op(inst.op)           ? check_blocks(function, inst)
                     : info(inst.op).signature == "*" ? Problem()
                                                      : check_signature(function, inst);

@@ -17,6 +17,8 @@ class Verifier {
     check_header();
     check_region(function_.body, nullptr);
     require(violation_ || function_.body.terminator().op == Op::exit, "a kernel ends in 'exit'");
+    require(std::ranges::count(function_.body.insts, Op::give, &Inst::op) <= 1,
+            "a function has one 'give'");
     return violation_;
   }
 
@@ -49,7 +51,8 @@ class Verifier {
             "a kernel for Grid::blocks has no clusters, and no grid in a buffer");
     for (const Param& param : function_.params) {
       const Type type = function_.type(param.value);
-      require(type.is_reference() ? type.space == Space::global : !type.is_line(),
+      require(type.is_reference() ? type.space == Space::global
+                                  : !type.is_line() || function_.is_called,
               "a parameter is a number or a global reference");
       require(std::has_single_bit(param.alignment) && param.alignment <= 16,
               "an alignment is 1, 2, 4, 8 or 16");

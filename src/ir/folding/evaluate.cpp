@@ -140,6 +140,17 @@ u64 mul_hi(const Lanes& x) {
   return u64(product >> bit_width(x.type)) & all_ones(x.type);
 }
 
+/// The sum of the products of the four bytes of two words, plus a third. Bytes have the type's
+/// sign.
+u64 dp4a(const Lanes& x) {
+  const Scalar byte = integer_type(8, is_signed(x.type));
+  Wide sum = x.c;
+  for (unsigned shift = 0; shift < 32; shift += 8) {
+    sum += integer_value(byte, x.a >> shift & 0xff) * integer_value(byte, x.b >> shift & 0xff);
+  }
+  return integer_bits(x.type, sum);
+}
+
 u64 and_(const Lanes& x) {
   return x.a & x.b;
 }

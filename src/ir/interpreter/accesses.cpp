@@ -87,6 +87,17 @@ void Machine::access(Unit& unit, const Step& step) {
            describe_access(unit, step) + ", which reaches beyond " + describe(kernel_, root.value));
     return;
   }
+  const auto load_from = [&](const void* from) {
+    for (u32 lane = 0; lane < type.width; ++lane) {
+      u64& value = r[step.out + lane];
+      std::memcpy(&value, static_cast<const char*>(from) + lane * lane_bytes, lane_bytes);
+      value = type.scalar == Scalar::boolean ? u64{value != 0} : value;
+    }
+  };
+  if (root.space == Space::constant) {
+    load_from(&code_.tables[root.place + u64(offset)]);
+    return;
+  }
   std::byte* const place =
       (buffer != nullptr ? buffer->data : &arrays.data[root.place]) + u64(offset);
   u8* const written =
@@ -96,14 +107,11 @@ void Machine::access(Unit& unit, const Step& step) {
   const bool is_unwritten = std::count(written, written + bytes, 0) != 0;
   const bool wrote =
       has_effect(inst.op, atomic) ? update(unit, step, place) : has_effect(inst.op, writes);
-  for (u32 lane = 0; lane < type.width; ++lane) {
-    if (inst.op == Op::store) {
-      store(place + lane * lane_bytes, &r[step.in[2] + lane], lane_bytes);
-    } else if (inst.op == Op::load) {
-      u64& value = r[step.out + lane];
-      std::memcpy(&value, place + lane * lane_bytes, lane_bytes);
-      value = type.scalar == Scalar::boolean ? u64{value != 0} : value;
-    }
+  if (inst.op == Op::load) {
+    load_from(place);
+  }
+  for (u32 lane = 0; inst.op == Op::store && lane < type.width; ++lane) {
+    store(place + lane * lane_bytes, &r[step.in[2] + lane], lane_bytes);
   }
   if (is_contended_[step.target]) {
     look_for_race(unit, step, place, bytes, wrote,

@@ -181,11 +181,17 @@ class Flattener {
 
   void add_array(const Inst& array) {
     const Space space = kernel_.type(array.result()).space;
+    code_.registers[first(array.result()) + 1] = array.as<Allocation>().length;
+    if (space == Space::constant) {
+      const std::string& bytes = table_bytes(kernel_, array);
+      code_.roots.push_back({array.result(), space, code_.tables.size(), bytes.size()});
+      code_.tables += bytes;
+      return;
+    }
     u64& used = space == Space::local ? code_.local_bytes : code_.shared_bytes;
     const u64 place = array.as<Allocation>().offset.value_or((used + 15) / 16 * 16);
     code_.roots.push_back({array.result(), space, place, array_bytes(kernel_, array)});
     used = std::max(used, place + code_.roots.back().bytes);
-    code_.registers[first(array.result()) + 1] = array.as<Allocation>().length;
   }
 
   bool add_lanewise(const Inst& inst) {

@@ -80,6 +80,8 @@ struct Code {
   ValueMap<std::optional<Register>> firsts;
   /// The loops around each collective op.
   std::vector<std::vector<u32>> nests;
+  /// The bytes of the constant space.
+  std::string tables;
   u32 loop_count = 0;
   u64 shared_bytes = 0;
   u64 local_bytes = 0;

@@ -7,6 +7,7 @@
 #include "core/format.hpp"
 #include "ir/analyses/reference.hpp"
 #include "ir/blocks/blocks.hpp"
+#include "ir/calls/calls.hpp"
 #include "ir/lowering/lowering.hpp"
 #include "ir/math/math.hpp"
 #include "kiln/core/float_mode.hpp"
@@ -322,7 +323,7 @@ void Machine::report(const Inst& inst, const Unit& unit, const std::string& deed
 
 Interpreter::Interpreter(Function kernel, const Target& target)
     : kernel_(std::move(kernel)),
-      code_((expand_blocks(kernel_), expand_math(kernel_, target),
+      code_((inline_all_functions(kernel_), expand_blocks(kernel_), expand_math(kernel_, target),
              lower_fragments_for_interpreter(kernel_, target), kernel_)) {}
 
 std::optional<std::string> Interpreter::run(const Launch& launch) const {

@@ -1,3 +1,4 @@
+#include "ir/calls/calls.hpp"
 #include "ir/lowering/lowering.hpp"
 #include "ir/passes/passes.hpp"
 #include "ir/rewrite.hpp"
@@ -64,6 +65,14 @@ class Deferrer {
     set(index_, report.operands[0]);
   }
 
+  /// A function reports its own fault as it ends. It is told of an earlier one, which must win, by
+  /// a negative unit.
+  void silence_after_fault(Builder& b, Inst& call) const {
+    const size_t unit = cube_operand(call) + 1;
+    const Value is_clean = b.make(Op::eq, {b.get(code_), b.zero(Scalar::u32)});
+    call.operands.set(unit, b.select(is_clean, call.operands[unit], b.index(-1)));
+  }
+
   /// Reports the kept fault, which is from one of the sites so far.
   void report(Builder& before) const {
     if (contexts_.empty()) {
@@ -89,7 +98,10 @@ class Deferrer {
       }
       const Value site = b.both(b.make(Op::add, {code, b.integer(Scalar::u32, -1)}),
                                 b.integer(Scalar::u32, (1 << site_bits) - 1));
-      operands.insert(operands.end(), {b.cast(site, Scalar::i64), b.boolean(true)});
+      operands.insert(operands.end(),
+                      {b.cast(site, Scalar::i64),
+                       b.function().is_called ? b.make(Op::le, {b.index(0), operands.back()})
+                                              : b.boolean(true)});
       b.add(Op::report_at, operands);
     });
   }
@@ -121,6 +133,9 @@ void defer_reports(Function& kernel) {
       } else if (is_one(inst)) {
         Builder b(kernel, inst);
         deferrer.keep(b, inst);
+      } else if (inst.op == Op::call) {
+        Builder b(kernel, inst);
+        deferrer.silence_after_fault(b, inst);
       }
     });
     for (const Inst* exit : exits) {

@@ -43,7 +43,8 @@ void lower_fragments_for_interpreter(Function& kernel, const Target& target);
 /// Turns each `print` into a record in a buffer, which becomes the kernel's last parameter.
 void lower_prints(Function& kernel);
 
-/// Turns each `check` and `fail` into a `report`, and lists its site in the kernel.
+/// Turns each `check` and `fail` into a `report`, and lists its site in the kernel. Each `call`
+/// gets the cube and the unit that its function's faults name.
 void lower_checks(Function& kernel);
 
 /// A `report_at` has a site that is known only at run time, in this many low bits of its fifth
@@ -61,9 +62,9 @@ void lower_references(Function& kernel);
 /// Runs after `lower_checks`, so that a fault names the cube that the kernel saw.
 void loop_over_buffer_grid(Function& kernel);
 
-/// Turns the atomics on floats that the target lacks into those on integers, or into a loop of
-/// them. References must have been lowered.
-void lower_float_atomics(Function& kernel, const NativeSupport& native);
+/// Turns the atomics on floats and on 16 bits that the target lacks into those that it has, or into
+/// a loop of them. References must have been lowered.
+void lower_atomics(Function& kernel, const NativeSupport& native);
 
 /// Holds each narrow float as an unsigned integer, and computes on it in f32. The narrow type
 /// remains only on an op that the target has for it, between two `bit_cast`.

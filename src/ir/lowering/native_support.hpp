@@ -34,6 +34,8 @@ struct NativeSupport {
   std::vector<Type> atomic_sums = {
       Type(Scalar::f32).in(Space::global), Type(Scalar::f32).in(Space::shared),
       Type(Scalar::f64).in(Space::global), Type(Scalar::f64).in(Space::shared)};
+  /// Which atomics it has on 16-bit integers.
+  enum class ShortAtomics : u8 { none, without_updates, all } short_atomics = ShortAtomics::all;
   /// Null if fragments are multiplied by ordinary arithmetic.
   std::shared_ptr<const MatrixUnits> matrix_units;
 };

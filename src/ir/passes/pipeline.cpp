@@ -2,6 +2,7 @@
 
 #include "core/format.hpp"
 #include "ir/blocks/blocks.hpp"
+#include "ir/calls/calls.hpp"
 #include "ir/checks/legality.hpp"
 #include "ir/checks/verifier.hpp"
 #include "ir/lowering/lowering.hpp"
@@ -43,6 +44,13 @@ void clean_up(Function& kernel, PassLog& log) {
 void optimize(Function& kernel, const Target& target, bool fully, PassLog& log) {
   require_fits(kernel, target);
   kernel.target = target.name;
+  if (!kernel.functions.empty()) {
+    if (uses_blocks(kernel)) {
+      log.run("inline_all_functions", kernel, inline_all_functions);
+    } else if (fully) {
+      log.run("inline_short_functions", kernel, inline_short_functions);
+    }
+  }
   log.run("promote_locals", kernel, promote_locals);
   // The loops of blocks on a CPU come unrolled as far as that pays.
   const bool is_unrolled = uses_blocks(kernel) && has_vectors(target);
@@ -78,6 +86,10 @@ void optimize(Function& kernel, const Target& target, bool fully, PassLog& log) 
     log.run("remove_dead_code", kernel, remove_dead_code);
   }
   require_enough_registers(kernel, target);
+  remove_unused_functions(kernel);
+  for (Function& function : kernel.functions) {
+    optimize(function, target, fully, log);
+  }
 }
 
 void lower_operations(Function& kernel, const Target& target, const NativeSupport& native,
@@ -100,7 +112,7 @@ void lower_operations(Function& kernel, const Target& target, const NativeSuppor
 
 void lower_types(Function& kernel, const NativeSupport& native, PassLog& log) {
   log.run("lower_references", kernel, lower_references);
-  log.run("lower_float_atomics", kernel, lower_float_atomics, native);
+  log.run("lower_atomics", kernel, lower_atomics, native);
   log.run("lower_narrow_floats", kernel, lower_narrow_floats, native);
 }
 

@@ -28,7 +28,7 @@ class PassLog {
 
 /// Prepares a recorded kernel for lowering: checks that it suits the target, promotes its locals
 /// and places its shared arrays. It optimises too if `fully` is set. The result is tied to the
-/// target.
+/// target. The device functions that it does not inline get the same treatment.
 void optimize(Function& kernel, const Target& target, bool fully, PassLog& log);
 
 /// The first half of lowering: math functions, async copies, fragments, plane ops, prints and
@@ -36,7 +36,7 @@ void optimize(Function& kernel, const Target& target, bool fully, PassLog& log);
 void lower_operations(Function& kernel, const Target& target, const NativeSupport& native,
                       PassLog& log);
 
-/// The second half of lowering: references, atomics on floats, and narrow floats.
+/// The second half of lowering: references, atomics, and narrow floats.
 void lower_types(Function& kernel, const NativeSupport& native, PassLog& log);
 
 /// Optimises IR that has been lowered.

@@ -7,6 +7,8 @@ namespace {
 
 constexpr u64 max_u32 = 0xffffffff;
 
+constexpr std::string_view hex_digits = "0123456789abcdef";
+
 // In the order of each enum.
 constexpr std::string_view axis_names[] = {"x", "y", "z", "flat"};
 constexpr std::string_view local_names[] = {"pooled", "restricted"};
@@ -46,7 +48,16 @@ struct Writer {
   }
 
   std::string operator()(const Allocation& array) const {
-    return format(" {}{}", array.length, array.offset ? format(" at {}", *array.offset) : "");
+    std::string text =
+        format(" {}{}", array.length, array.offset ? format(" at {}", *array.offset) : "");
+    if (array.contents) {
+      text += " holding \"";
+      for (const char byte : function.texts.at(size_t(*array.contents))) {
+        text += {hex_digits[u8(byte) / 16], hex_digits[u8(byte) % 16]};
+      }
+      text += '"';
+    }
+    return text;
   }
 
   std::string operator()(const BoundsCheck& check) const {
@@ -102,7 +113,22 @@ struct Reader {
   void operator()(LocalKind& kind) const { kind = LocalKind(in.one_of(local_names)); }
   void operator()(Scope& scope) const { scope = Scope(in.one_of(scope_names)); }
   void operator()(TextId& text) const { text = function.add_text(in.string()); }
-  void operator()(Allocation& array) const { array = {in.number(), number_after("at")}; }
+
+  void operator()(Allocation& array) const {
+    array = {in.number(), number_after("at")};
+    if (!in.accept_word("holding")) {
+      return;
+    }
+    const std::string digits = in.string();
+    if (digits.size() % 2 != 0 || digits.find_first_not_of(hex_digits) != std::string::npos) {
+      in.fail("a table holds two hex digits for each byte, in lower case.");
+    }
+    std::string bytes;
+    for (size_t i = 0; i < digits.size(); i += 2) {
+      bytes += char(hex_digits.find(digits[i]) * 16 + hex_digits.find(digits[i + 1]));
+    }
+    array.contents = function.add_text(std::move(bytes));
+  }
 
   void operator()(BlockSlice& at) const { at = {u32(in.number(max_u32)), u32(in.number(max_u32))}; }
   void operator()(TensorRows& rows) const { rows = TensorRows(in.accept_word("aligned")); }

@@ -1,6 +1,7 @@
 #include <unordered_map>
 
 #include "core/format.hpp"
+#include "ir/calls/calls.hpp"
 #include "ir/checks/verifier.hpp"
 #include "ir/text/attribute_text.hpp"
 #include "ir/text/text.hpp"
@@ -16,18 +17,15 @@ class Parser {
 
   Function run() {
     parse_version();
-    const Location header = in_.here();
-    parse_header();
-    parse_region(function_.body, 0);
-    in_.expect_line_end();
+    in_.expect_word("kernel");
+    Function kernel = parse_function(nullptr);
+    while (version_ >= 4 && in_.accept_word("function")) {
+      kernel.functions.push_back(parse_function(&kernel));
+    }
     if (!in_.at_end()) {
       in_.fail_expecting("the end of the file");
     }
-    if (const auto violation = verify(function_)) {
-      fail_at(violation->inst != nullptr ? places_.at(violation->inst) : header,
-              violation->message + ".");
-    }
-    return std::move(function_);
+    return kernel;
   }
 
  private:
@@ -46,8 +44,27 @@ class Parser {
     in_.expect_line_end();
   }
 
+  /// A kernel, or a device function of `kernel`.
+  Function parse_function(const Function* kernel) {
+    const Location header = in_.here();
+    function_ = Function();
+    values_.clear();
+    labels_.clear();
+    file_ = header.file;
+    if (kernel != nullptr) {
+      static_cast<Header&>(function_) = header_of_function(*kernel);
+    }
+    parse_header();
+    parse_region(function_.body, 0);
+    in_.expect_line_end();
+    if (const auto violation = verify(function_)) {
+      fail_at(violation->inst != nullptr ? places_.at(violation->inst) : header,
+              violation->message + ".");
+    }
+    return std::move(function_);
+  }
+
   void parse_header() {
-    in_.expect_word("kernel");
     function_.name = in_.string();
     in_.expect('(');
     if (in_.peek() != ')') {
@@ -57,6 +74,15 @@ class Parser {
       } while (in_.accept(','));
     }
     in_.expect(')');
+    if (function_.is_called) {
+      function_.is_noinline = in_.accept_word("noinline");
+    } else {
+      parse_launch();
+    }
+    function_.location = parse_location();
+  }
+
+  void parse_launch() {
     parse_cube();
     function_.cluster_dim = in_.accept_word("cluster") ? u32(in_.number(max_u32)) : 1;
     if (in_.accept_word("target")) {
@@ -67,7 +93,6 @@ class Parser {
     function_.small = in_.accept_word("small");
     function_.distinct = in_.accept_word("distinct");
     function_.grid_parameter = in_.accept_word("grid") ? u32(in_.number(max_u32)) : 0;
-    function_.location = parse_location();
   }
 
   void parse_cube() {

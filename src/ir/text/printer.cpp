@@ -1,35 +1,59 @@
 #include "core/format.hpp"
+#include "ir/analyses/reference.hpp"
 #include "ir/text/attribute_text.hpp"
 #include "ir/text/text.hpp"
 
 namespace kiln::ir {
 namespace {
 
+/// The earliest version that can hold the function.
+u64 version_for(const Function& function) {
+  u64 version = function.is_called || !function.functions.empty() ? 4 : function.blocks ? 3 : 1;
+  const auto has_shape = [&](Value value) { return function.type(value).shape.rank() > 0; };
+  walk(function.body, [&](const Inst& inst) {
+    const bool is_table = inst.op == Op::array && inst.as<Allocation>().contents;
+    const bool is_short_atomic = is_access(inst.op) && has_effect(inst.op, atomic) &&
+                                 bit_width(accessed_type(function, inst).scalar) == 16;
+    version = std::max<u64>({version, first_version(inst.op),
+                             is_table || is_short_atomic                    ? 4U
+                             : std::ranges::any_of(inst.results, has_shape) ? 3U
+                             : inst.fallback() != Fallback::none            ? 2U
+                                                                            : 1U});
+  });
+  return version;
+}
+
 class Printer {
  public:
   Printer(const Function& function, SourceLines lines) : function_(function), lines_(lines) {}
 
   std::string run() {
-    u64 version = function_.blocks ? 3 : 1;
-    const auto has_shape = [&](Value value) { return function_.type(value).shape.rank() > 0; };
-    walk(function_.body, [&](const Inst& inst) {
-      version = std::max(version, inst.fallback() != Fallback::none ? 2 : first_version(inst.op));
-      if (std::ranges::any_of(inst.results, has_shape)) {
-        version = std::max<u64>(version, 3);
-      }
-    });
-    text_ = format("kir {}\nkernel {}(", version, in_quotes(function_.name));
+    text_ =
+        format("{} {}(", function_.is_called ? "function" : "kernel", in_quotes(function_.name));
     for (size_t i = 0; i < function_.params.size(); ++i) {
       text_ += i == 0 ? "" : ", ";
       print_param(function_.params[i], i);
     }
+    text_ += ')';
+    if (function_.is_called) {
+      text_ += function_.is_noinline ? " noinline" : "";
+    } else {
+      print_launch();
+    }
+    print_location(function_.location);
+    print_region(function_.body, 0);
+    return text_ + "\n";
+  }
+
+ private:
+  void print_launch() {
     if (const auto hints = function_.blocks) {
-      text_ += ") blocks";
+      text_ += " blocks";
       text_ += hints->planes == 0 ? "" : format(" planes {}", hints->planes);
       text_ += hints->stages == 0 ? "" : format(" stages {}", hints->stages);
     } else {
       const auto [x, y, z] = function_.cube;
-      text_ += format(") cube({}, {}, {})", x, y, z);
+      text_ += format(" cube({}, {}, {})", x, y, z);
     }
     text_ += function_.cluster_dim == 1 ? "" : format(" cluster {}", function_.cluster_dim);
     text_ += function_.target.empty() ? "" : " target " + in_quotes(function_.target);
@@ -38,12 +62,8 @@ class Printer {
     text_ += function_.small ? " small" : "";
     text_ += function_.distinct ? " distinct" : "";
     text_ += function_.grid_parameter == 0 ? "" : format(" grid {}", function_.grid_parameter);
-    print_location(function_.location);
-    print_region(function_.body, 0);
-    return text_ + "\n";
   }
 
- private:
   void print_param(const Param& param, size_t index) {
     text_ += definitions({param.value});
     if (function_.type(param.value).is_reference()) {
@@ -134,7 +154,11 @@ class Printer {
 }  // namespace
 
 std::string print(const Function& function, SourceLines lines) {
-  return Printer(function, lines).run();
+  std::string text = format("kir {}\n", version_for(function)) + Printer(function, lines).run();
+  for (const Function& called : function.functions) {
+    text += Printer(called, lines).run();
+  }
+  return text;
 }
 
 }  // namespace kiln::ir

@@ -9,6 +9,7 @@
 #include "core/format.hpp"
 #include "core/settings.hpp"
 #include "ir/blocks/blocks.hpp"
+#include "ir/calls/calls.hpp"
 #include "ir/lowering/lowering.hpp"
 #include "ir/text/text.hpp"
 #include "runtime/jit/build_id.hpp"
@@ -55,6 +56,7 @@ Binary describe_for_interpreter(const ir::Function& recorded, const Target& targ
   ir::PassLog log;
   ir::optimize(optimized, target, true, log);
   ir::Function chosen = (shows_optimized ? optimized : recorded).clone();
+  ir::inline_all_functions(chosen);
   ir::expand_blocks(chosen);
   ir::list_boxed_tensors(chosen);
   ir::lower_prints(chosen);

@@ -16,6 +16,7 @@ struct Markers {
   std::optional<ElementType> resolve(const TypePattern& pattern) const;
   /// Chooses the pattern's open markers from `type`, and says whether the two then agree.
   bool match(const TypePattern& pattern, ElementType type);
+  friend bool operator==(const Markers&, const Markers&) = default;
 
   std::array<std::optional<Scalar>, marker_count> scalars;
   std::array<std::optional<u8>, marker_count> widths;

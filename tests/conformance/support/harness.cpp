@@ -28,6 +28,17 @@ const Device& device() {
   return opened;
 }
 
+std::string next_fault() {
+  std::string message = "no fault";
+  try {
+    device().wait();
+  } catch (const UsageError& error) {
+    message = error.what();
+  }
+  CHECK_NOTHROW(device().wait());
+  return message;
+}
+
 std::vector<u64> seeds(u64 usual) {
   constexpr u64 most = 1'000'000;
   std::vector<u64> all(number_setting("KILN_TEST_SEEDS", 1, most).value_or(usual));

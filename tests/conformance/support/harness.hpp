@@ -36,6 +36,9 @@ void launch(const Kernel<Params...>& kernel, const Grid& grid, const Arguments&.
   compile_for_other_targets(kernel.state());
 }
 
+/// What the next wait throws. The one after it must throw nothing.
+std::string next_fault();
+
 /// The seeds of a random test: `usual` of them from 0 on, unless KILN_TEST_SEEDS says how many or
 /// KILN_TEST_FIRST_SEED says from where.
 std::vector<u64> seeds(u64 usual);

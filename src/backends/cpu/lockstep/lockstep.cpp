@@ -52,6 +52,7 @@ void expand_divergent_loops(Function& kernel, const Target& target, const Walks&
 void make_lockstep(Function& kernel, const Target& target, const Schedule& schedule, bool optimize,
                    PassLog& log) {
   std::set<Label> plane_loops;
+  const bool loops_over_planes = schedule.strip_cubes == 0 && !kernel.is_called;
   log.run("place_local_arrays", kernel, place_local_arrays, target);
   if (schedule.strip_cubes > 0) {
     note_new_loops(kernel, plane_loops,
@@ -71,7 +72,7 @@ void make_lockstep(Function& kernel, const Target& target, const Schedule& sched
   log.run("simplify", kernel, simplify);
   if (needs_time_slices(kernel)) {
     log.run("number_planes", kernel, number_planes, target);
-  } else if (schedule.strip_cubes == 0) {
+  } else if (loops_over_planes) {
     note_new_loops(kernel, plane_loops,
                    [&] { log.run("cut_at_barriers", kernel, cut_at_barriers, target); });
     log.run("promote_locals", kernel, promote_locals);
@@ -80,14 +81,14 @@ void make_lockstep(Function& kernel, const Target& target, const Schedule& sched
     return;
   }
   clean_up(kernel, log);
-  if (schedule.strip_cubes == 0) {
+  if (loops_over_planes) {
     log.run("skip_idle_planes", kernel, skip_idle_planes, target);
     log.run("unroll_loops", kernel, unroll_loops, plane_unroll_budget);
     clean_up(kernel, log);
   }
   log.run("version_planes", kernel, version_planes, target, plane_loops);
   log.run("unroll_row_loops", kernel, unroll_row_loops, target);
-  if (schedule.strip_cubes == 0 && !schedule.in_bands && kernel.cube[0] < kernel.cube_dim()) {
+  if (loops_over_planes && !schedule.in_bands && kernel.cube[0] < kernel.cube_dim()) {
     log.run("prefetch_next_cubes", kernel, prefetch_next_cubes, target);
   }
 }

@@ -39,7 +39,8 @@ void run_in_strips(ir::Function& kernel, const Target& target, const Schedule& s
 
 /// Turns divergent control flow into masks on accesses, and uniform tests of those masks. Around a
 /// barrier, control flow is made uniform for the whole cube. The padding of a ragged plane is
-/// masked. A loop of `walks` is run by each of its last lanes in turn, in scalar code.
+/// masked. A loop of `walks` is run by each of its last lanes in turn, in scalar code. A device
+/// function gets the mask of its call as its last parameter, and may count on some lane being on.
 ///
 /// A barrier or plane op that some units skip is reported as a fault. Adds locals, so
 /// `promote_locals` must follow.

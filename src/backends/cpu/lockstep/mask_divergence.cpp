@@ -65,8 +65,9 @@ class Masker {
       b.take(old, old.begin());
     }
     exit_is_masked_ = lanes_.exit_scope() < level(std::ranges::any_of(old, has_barrier));
-    units_ = is_ragged ? b.make(Op::lt, {b.make(Op::unit_pos, {}), b.index(kernel_.cube_dim())})
-                       : b.boolean(true);
+    units_ = kernel_.is_called ? kernel_.params.back().value
+             : is_ragged ? b.make(Op::lt, {b.make(Op::unit_pos, {}), b.index(kernel_.cube_dim())})
+                         : b.boolean(true);
     emit(b, old, {units_}, nullptr, nullptr);
     b.finish(Op::exit);
   }
@@ -179,7 +180,7 @@ class Masker {
   }
 
   void add_mask(Builder& b, Inst& inst, Mask mask) {
-    if (is_access(inst.op) || inst.op == Op::report) {
+    if (is_access(inst.op) || inst.op == Op::report || inst.op == Op::call) {
       const bool once = is_access(inst.op) && !has_effect(inst.op, atomic) &&
                         std::ranges::all_of(inst.operands, [&](Value v) { return is_uniform(v); });
       const Value needed = !once               ? mask.active
@@ -422,6 +423,10 @@ class Masker {
 }  // namespace
 
 void mask_divergence(Function& kernel, const Target& target, const Walks& walks) {
+  if (kernel.is_called) {
+    kernel.params.push_back(
+        {kernel.add_parameter_value(Scalar::boolean), u32(kernel.params.size() + 1)});
+  }
   Masker(kernel, target, walks).run();
 }
 

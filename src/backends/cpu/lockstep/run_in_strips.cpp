@@ -2,6 +2,7 @@
 
 #include "backends/cpu/lockstep/lockstep.hpp"
 #include "backends/cpu/schedule/positions.hpp"
+#include "ir/calls/calls.hpp"
 #include "ir/rewrite.hpp"
 
 namespace kiln::cpu {
@@ -33,9 +34,10 @@ class StripPositions {
 
   /// What an instruction becomes, or no value if it stays.
   Value replace(Inst& inst) {
-    if (inst.op == Op::report) {
-      inst.operands.set(2, b_.make(Op::cube_pos, {}, GridAxis::flat));
-      inst.operands.set(3, plus(b_.make(Op::mul, {row_, b_.index(strip_row_pitch)}), along_));
+    if (names_faulting_unit(inst.op)) {
+      inst.operands.set(cube_operand(inst), b_.make(Op::cube_pos, {}, GridAxis::flat));
+      inst.operands.set(cube_operand(inst) + 1,
+                        plus(b_.make(Op::mul, {row_, b_.index(strip_row_pitch)}), along_));
     } else if (const auto axis = absolute_axis(kernel_, inst)) {
       return absolute(*axis);
     } else if (is_along_strip(inst)) {

@@ -16,6 +16,11 @@ constexpr f64 usual_trips = 8;
 constexpr f64 contended_atomic = 40;
 constexpr int max_depth = 6;
 
+/// A loop with no `continue` only serves to leave early, as `returning` does.
+bool repeats(const Inst& construct) {
+  return is_loop(construct.op) && !jumps_to(construct, Op::continue_).empty();
+}
+
 }  // namespace
 
 bool Costs::follows_positions(Value value, int depth) const {
@@ -140,7 +145,7 @@ f64 Costs::in_lockstep(const Inst& inst) {
     f64 sum = 4 + f64(inst.results.size());
     for (const Region& nested : inst.regions) {
       // A divergent loop goes on until its last lane is done.
-      const f64 trips = !is_loop(inst.op)                        ? 1
+      const f64 trips = !repeats(inst)                           ? 1
                         : lanes_.loop_scope(inst) < Scope::plane ? 2 * usual_trips
                                                                  : usual_trips;
       sum += in_lockstep(nested) * trips;
@@ -223,7 +228,7 @@ f64 Costs::in_scalar(const Inst& inst) {
     const bool is_guard = inst.regions[0].insts.size() + inst.regions.back().insts.size() == 2;
     f64 sum = is_guard ? 1 : misprediction;
     for (const Region& nested : inst.regions) {
-      sum += in_scalar(nested) * (is_loop(inst.op) ? usual_trips : 1);
+      sum += in_scalar(nested) * (repeats(inst) ? usual_trips : 1);
     }
     return sum;
   }

@@ -2,9 +2,23 @@
 
 #include <bit>
 
+#include "ir/calls/calls.hpp"
+
 namespace kiln::cpu {
 
 using namespace ir;
+
+namespace {
+
+/// Whether the instruction takes a position for nothing but the message of a fault.
+bool only_names_unit(const Inst& user, Value position) {
+  return user.op == Op::report ||
+         (user.op == Op::call &&
+          std::ranges::count(std::span(user.operands.values()).first(cube_operand(user)),
+                             position) == 0);
+}
+
+}  // namespace
 
 bool is_along_strip(const Inst& inst) {
   return inst.op == Op::cube_pos &&
@@ -52,7 +66,7 @@ std::optional<GridAxis> absolute_axis(const Function& kernel, const Inst& inst) 
 bool has_only_absolute_columns(const Function& kernel) {
   const auto only_adds_up = [&](const Inst& part) {
     return std::ranges::all_of(kernel.users(part.result()), [&](const Inst* user) {
-      return user->op == Op::report || absolute_axis(kernel, *user);
+      return only_names_unit(*user, part.result()) || absolute_axis(kernel, *user);
     });
   };
   return !contains(kernel.body, [&](const Inst& inst) {
@@ -63,8 +77,8 @@ bool has_only_absolute_columns(const Function& kernel) {
       return false;
     }
     return !std::ranges::all_of(kernel.users(inst.result()), [&](const Inst* user) {
-      return user->op == Op::report || is_column(kernel, *user) || rows_in_divisor(kernel, *user) ||
-             (user->op == Op::mul && only_adds_up(*user));
+      return only_names_unit(*user, inst.result()) || is_column(kernel, *user) ||
+             rows_in_divisor(kernel, *user) || (user->op == Op::mul && only_adds_up(*user));
     });
   });
 }

@@ -3,6 +3,7 @@
 #include "backends/cpu/schedule/costs.hpp"
 #include "backends/cpu/schedule/positions.hpp"
 #include "ir/analyses/control.hpp"
+#include "ir/calls/calls.hpp"
 #include "ir/lowering/counted_loops.hpp"
 #include "ir/passes/passes.hpp"
 
@@ -24,12 +25,18 @@ bool sees_planes(const Inst& inst) {
          inst.op == Op::sync_plane || is_plane_op(inst.op);
 }
 
+bool reads_atomic(const Function& function, const Inst& inst) {
+  return is_access(inst.op) && has_effect(inst.op, atomic) && !inst.results.empty() &&
+         inst.op != Op::atomic_compare_exchange && function.is_used(inst.result());
+}
+
 /// A loop that reads an atomic may wait for an earlier cube, which must then have run.
-bool may_wait(const Function& kernel, const Inst& loop) {
-  return loop.op == Op::loop && contains(loop, [&](const Inst& inst) {
-           return has_effect(inst.op, atomic) && !inst.results.empty() &&
-                  inst.op != Op::atomic_compare_exchange && kernel.is_used(inst.result());
-         });
+bool may_wait(const Function& kernel) {
+  const auto waits = [&](const Inst& loop) {
+    return loop.op == Op::loop &&
+           contains(loop, [&](const Inst& inst) { return reads_atomic(kernel, inst); });
+  };
+  return contains(kernel.body, waits) || functions_contain(kernel, reads_atomic);
 }
 
 class Scheduler {
@@ -152,11 +159,12 @@ class Scheduler {
 
   bool may_walk(const Inst& inst) const {
     return inst.op == Op::loop && costs_.lanes().loop_scope(inst) < Scope::plane &&
-           !ends_by_position(inst) && !jumps_out(inst) &&
+           !jumps_to(inst, Op::continue_).empty() && !ends_by_position(inst) && !jumps_out(inst) &&
            !contains(
                inst,
                [](const Inst& each) {
-                 return has_effect(each.op, collective) || each.op == Op::suspend;
+                 return has_effect(each.op, collective) || each.op == Op::suspend ||
+                        each.op == Op::call;
                });
   }
 
@@ -169,6 +177,10 @@ class Scheduler {
       const bool diverges = is_loop(inst.op) && costs_.lanes().loop_scope(inst) < Scope::plane;
       if (diverges || inst.op == Op::barrier) {
         most = std::min(most, 2U);
+      }
+      // A function is long, and its values would not fit the registers.
+      if (inst.op == Op::call) {
+        most = 1;
       }
       // Each lane is an instruction and a stream of memory, so many of them gain nothing.
       if (is_access(inst.op) && costs_.is_scattered(inst)) {
@@ -193,10 +205,11 @@ bool needs_time_slices(const Function& kernel) {
 
 std::map<Value, const Inst*> find_totals(const Function& kernel) {
   std::map<Value, const Inst*> totals;
-  const auto orders = [&](const Inst& inst) {
-    return inst.order() != Order::relaxed || inst.op == Op::fence || may_wait(kernel, inst);
+  const auto orders = [](const Function&, const Inst& inst) {
+    return inst.order() != Order::relaxed || inst.op == Op::fence;
   };
-  if (!kernel.distinct || contains(kernel.body, orders)) {
+  if (!kernel.distinct || may_wait(kernel) || functions_contain(kernel, orders) ||
+      contains(kernel.body, [&](const Inst& inst) { return orders(kernel, inst); })) {
     return totals;
   }
   for (const Param& param : kernel.params) {
@@ -214,10 +227,19 @@ std::map<Value, const Inst*> find_totals(const Function& kernel) {
   return totals;
 }
 
+Schedule schedule_function(const Function& original, const Target& target, u32 width) {
+  Function function = original.clone();
+  expand_for_lockstep(function, target, [](const Inst&) { return true; });
+  simplify(function);
+  reuse_common_subexpressions(function);
+  Schedule schedule = {.width = width};
+  Scheduler(function, target, width).choose_walks(function.body, schedule.walks);
+  return schedule;
+}
+
 Schedule choose_schedule(const Function& original, const Target& target) {
   Function kernel = original.clone();
-  const bool keeps_order =
-      contains(kernel.body, [&](const Inst& inst) { return may_wait(kernel, inst); });
+  const bool keeps_order = may_wait(kernel);
   expand_for_lockstep(kernel, target, [](const Inst&) { return true; });
   simplify(kernel);
   reuse_common_subexpressions(kernel);

@@ -45,6 +45,9 @@ void prepare_loops(ir::Function& kernel, const Target& target);
 
 Schedule choose_schedule(const ir::Function& original, const Target& target);
 
+/// For a device function, which runs one plane of its kernel's width.
+Schedule schedule_function(const ir::Function& original, const Target& target, u32 width);
+
 /// The buffers of *totals*, such as counters or a histogram, each with one of its atomics. The
 /// kernel only updates them, by one integer op whose result it does not use, and nothing orders the
 /// updates. So a worker may gather its own in private, and add them later.

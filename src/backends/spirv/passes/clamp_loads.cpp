@@ -35,7 +35,7 @@ Value at_most(Builder& builder, Value index, Value last) {
 
 void clamp_loads(Function& kernel) {
   Builder top(kernel, kernel.body, kernel.body.insts.begin());
-  std::map<std::array<u64, 3>, Value> limits;
+  std::map<std::array<u64, 4>, Value> limits;
   rewrite(kernel, [&](Builder& builder, Inst& inst) -> Edit {
     if (inst.op != Op::load && inst.op != Op::atomic_load) {
       return {};
@@ -46,13 +46,16 @@ void clamp_loads(Function& kernel) {
     }
     const Value root = inst.operands[0];
     const u64 bytes = size_of(kernel.type(inst.result()).element());
-    Value& last = limits[{root.id, bytes, inst.pitch()}];
+    Value& last = limits[{root.id, bytes, inst.pitch(), u64(inst.op)}];
     if (!last) {
       const Inst* array = kernel.definition(root);
       const Value length = array != nullptr ? top.index(array->as<Allocation>().length)
                                             : top.make(Op::length, {root});
-      const Value whole =
-          top.make(Op::mul, {length, top.index(size_of(kernel.type(root).element()))});
+      Value whole = top.make(Op::mul, {length, top.index(size_of(kernel.type(root).element()))});
+      // An atomic on the last 16 bits of a buffer reads the whole word that holds them.
+      if (inst.op == Op::atomic_load) {
+        whole = top.both(top.make(Op::add, {whole, top.index(3)}), top.index(-4));
+      }
       const Value room =
           top.make(Op::max, {top.make(Op::sub, {whole, top.index(bytes)}), top.index(0)});
       last =

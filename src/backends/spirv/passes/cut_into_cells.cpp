@@ -128,7 +128,7 @@ class Cutter {
         cell_(cell),
         piece_(cell) {
     const u64 most = std::min<u64>(access.pitch(), size_of({type_.scalar}));
-    if (home.has_atomics && most < bytes(cell)) {
+    if ((home.has_atomics || is_table()) && most < bytes(cell)) {
       piece_ = unsigned_of(most);
     }
     const Value steps =
@@ -163,6 +163,8 @@ class Cutter {
 
  private:
   static u64 bytes(Type type) { return size_of(type.element()); }
+
+  bool is_table() const { return b_.type(home_.root).space == Space::constant; }
 
   Value piece_index(u64 i) { return b_.make(Op::add, {first_, b_.index(i)}); }
 
@@ -206,14 +208,19 @@ class Cutter {
     return b_.add(op, operands, {cell_}, MemoryAccess{bytes(cell_), Scope::cube}).result();
   }
 
+  Value load_cell(Value index) {
+    return b_
+        .add(Op::load, {home_.root, index, access_.mask()}, {cell_}, MemoryAccess{bytes(cell_)})
+        .result();
+  }
+
   Value load_piece(Value index) {
     if (piece_ == cell_) {
-      return b_
-          .add(Op::load, {home_.root, index, access_.mask()}, {cell_}, MemoryAccess{bytes(cell_)})
-          .result();
+      return load_cell(index);
     }
     const auto [cell, shift] = place_in_cell(index);
-    return b_.cast(b_.make(Op::shr, {on_cell(Op::atomic_load, {cell}), shift}), piece_.scalar);
+    const Value whole = is_table() ? load_cell(cell) : on_cell(Op::atomic_load, {cell});
+    return b_.cast(b_.make(Op::shr, {whole, shift}), piece_.scalar);
   }
 
   void store_piece(Value index, Value value) {
@@ -249,11 +256,17 @@ std::map<Value, Home> declare_cells(Function& kernel, const std::vector<Overlay>
                             "which SPIR-V cannot. Give each an array, and leave room for both.",
                             kernel.name));
     }
-    const Type cell = overlay.usage.cell();
+    // A table's words are one constant, which a narrower cell would make too long.
+    const Type cell = overlay.space == Space::constant ? Scalar::u32 : overlay.usage.cell();
     const u64 size = size_of(cell.element());
     const u64 length = (overlay.end - overlay.begin + size - 1) / size;
     builder.location = place;
     const Value root = builder.declare(Op::array, cell.in(overlay.space), Allocation{length});
+    if (overlay.space == Space::constant) {
+      std::string bytes = table_bytes(kernel, *overlay.arrays.front());
+      bytes.resize(length * size);
+      kernel.definition(root)->as<Allocation>().contents = kernel.add_text(std::move(bytes));
+    }
     if (overlay.space == Space::shared) {
       kernel.definition(root)->as<Allocation>().offset = offset;
       offset += (length * size + 15) / 16 * 16;

@@ -26,6 +26,15 @@ Expr upper_product(Expr a, Expr b) {
   return upper + (first >> 32);
 }
 
+Expr add_byte_products(Expr a, Expr b, Expr sum) {
+  for (int above = 0; above < 32; above += 8) {
+    const Expr left = (a << above) >> 24;
+    const Expr product = left * ((b << above) >> 24);
+    sum = sum + product;
+  }
+  return sum;
+}
+
 Expr high_product(Expr a, Expr b) {
   const Scalar type = a.type().scalar;
   const int width = int(bit_width(type));
@@ -72,6 +81,11 @@ Expr on_long(Op op, Expr x) {
 
 void lower_bit_ops(Function& kernel) {
   rewrite(kernel, [&](Builder& builder, const Inst& inst) -> Edit {
+    if (inst.op == Op::dp4a) {
+      return add_byte_products({builder, inst.operands[0]}, {builder, inst.operands[1]},
+                               {builder, inst.operands[2]})
+          .value();
+    }
     if (inst.op != Op::mul_hi && !is_of(inst.op, Family::bit_scan)) {
       return {};
     }

@@ -1,4 +1,4 @@
-#include "backends/cpu/cube_loop.hpp"
+#include "backends/cpu/emission/cube_loop.hpp"
 
 namespace kiln::cpu {
 

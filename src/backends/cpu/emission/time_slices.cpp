@@ -1,4 +1,4 @@
-#include "backends/cpu/time_slices.hpp"
+#include "backends/cpu/emission/time_slices.hpp"
 
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>

@@ -1,9 +1,8 @@
-// Records arrays, slices, loads, stores, atomics and barriers, with their bounds checks.
+// Records loads, stores, atomics and barriers, with their bounds checks.
 
 #include <algorithm>
 
-#include "core/format.hpp"
-#include "frontend/recorder.hpp"
+#include "frontend/memory/views.hpp"
 #include "ir/analyses/reference.hpp"
 
 namespace kiln::detail::record {
@@ -12,25 +11,42 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-/// In the IR, an array of structs is one of unsigned integers. This gives how many each struct
-/// takes.
-Index parts_of(Recorder& recorder, Value reference, u32 struct_bytes) {
-  return struct_bytes == 0
-             ? 1
-             : Index(struct_bytes / size_of(recorder.function().type(reference).element()));
-}
+/// Marks a function's start. If `select` has chosen the view, the function calls itself for each
+/// side, in a branch.
+#define KILN_ON_EITHER_SIDE(call)                                                  \
+  if (const auto sides = recorder.entry(place.reference).either) {                 \
+    return on_either_side(*sides, place, [&](const Place& side) { return call; }); \
+  }
 
-Value element_count(Recorder& recorder, Value reference, u32 struct_bytes) {
-  ir::Builder builder = recorder.builder();
-  const Value length = builder.make(Op::length, {reference});
-  const Index parts = parts_of(recorder, reference, struct_bytes);
-  return parts == 1 ? length : builder.make(Op::div, {length, builder.index(parts)});
+template <class Access>
+auto on_either_side(const Recorder::Either& sides, const Place& place, const Access& access) {
+  using Result = decltype(access(place));
+  const Handle branch = open_if(sides.condition, place.where);
+  const auto record_side = [&](size_t side) {
+    Handle value;
+    if constexpr (std::is_void_v<Result>) {
+      access(side_of(sides, side, place));
+    } else {
+      value = access(side_of(sides, side, place));
+    }
+    if (value.recording == 0) {
+      close_block(place.where);
+      return value;
+    }
+    return close_block_with(branch, value, place.where);
+  };
+  record_side(0);
+  open_else(branch, place.where);
+  return static_cast<Result>(record_side(1));
 }
 
 /// The mask of an access to an element. A tensor's is checked on each axis.
 Value checked(Recorder& recorder, FaultKind kind, const Place& place, Value wanted = {}) {
   const Value reference = recorder.value(place.reference);
   const Recorder::Entry& index = recorder.entry(place.index);
+  if (index.has_item) {
+    wanted = wanted ? recorder.folding_builder().both(wanted, index.has_item) : index.has_item;
+  }
   if (index.coordinates.empty() || !recorder.options().checked) {
     return recorder.checked(kind, reference, index.value, {}, wanted);
   }
@@ -66,97 +82,17 @@ Value inside(Recorder& recorder, const Place& place) {
 
 }  // namespace
 
-Handle new_array(bool shared, TypePattern type, Index size, Where where) {
-  KILN_TRANSCRIBE(new_array, shared, type, size, where)
-  Recorder& recorder = Recorder::at(where);
-  if (size < 0 || size > Index(ir::max_array_length)) {
-    recorder.fail(format("an array cannot have {} elements.", size));
-  }
-  const ir::Space space = shared ? ir::Space::shared : ir::Space::local;
-  const ir::Type element = recorder.resolve(type);
-  const Index parts = std::max<Index>(1, Index(type.struct_bytes / size_of(element.element())));
-  return recorder.remember(
-      recorder.allocator().array(element, space, size * parts, recorder.location()));
-}
-
-Handle size(Handle reference, TypePattern type, Where where) {
-  KILN_TRANSCRIBE(size, reference, type, where)
-  Recorder& recorder = Recorder::at(where);
-  return recorder.remember(element_count(recorder, recorder.value(reference), type.struct_bytes));
-}
-
 void prefetch(const Place& place) {
   KILN_TRANSCRIBE(prefetch, place)
   Recorder& recorder = Recorder::at(place.where);
+  KILN_ON_EITHER_SIDE(prefetch(side))
   recorder.add(Op::prefetch, {recorder.value(place.reference), recorder.value(place.index)}, {});
-}
-
-Handle slice(Handle reference, TypePattern type, Handle offset, Handle count, Where where) {
-  KILN_TRANSCRIBE(slice, reference, type, offset, count, where)
-  Recorder& recorder = Recorder::at(where);
-  ir::Builder builder = recorder.builder();
-  const Value whole = recorder.value(reference);
-  Value first = recorder.value(offset);
-  Value length = recorder.value(count);
-  if (recorder.options().checked) {
-    // A negative count stands in for the end, so that one check refuses it too.
-    const Value negative = builder.make(Op::lt, {length, builder.index(0)});
-    const Value end = builder.select(negative, length, builder.make(Op::add, {first, length}));
-    const Value all = element_count(recorder, whole, type.struct_bytes);
-    const Value starts_inside = recorder.checked(FaultKind::slice, whole, first, all);
-    const Value fits = recorder.checked(FaultKind::slice, whole, end, all, starts_inside);
-    length = builder.select(fits, length, builder.index(0));
-  }
-  if (const Index parts = parts_of(recorder, whole, type.struct_bytes); parts != 1) {
-    first = builder.make(Op::mul, {first, builder.index(parts)});
-    length = builder.make(Op::mul, {length, builder.index(parts)});
-  }
-  return recorder.remember(builder.make(Op::slice, {whole, first, length}));
-}
-
-Handle reinterpret(Handle reference, TypePattern type, Where where) {
-  KILN_TRANSCRIBE(reinterpret, reference, type, where)
-  Recorder& recorder = Recorder::at(where);
-  const Value source = recorder.value(reference);
-  const ir::Type view = recorder.resolve(type).in(recorder.function().type(source).space);
-  return recorder.remember(recorder.add(Op::reinterpret, {source}, {view}).result());
-}
-
-Place field(const Place& whole, u32 struct_bytes, u32 offset, TypePattern type) {
-  KILN_TRANSCRIBE(field, whole, struct_bytes, offset, type)
-  Recorder& recorder = Recorder::at(whole.where);
-  ir::Builder builder = recorder.builder();
-  const Value structs = recorder.value(whole.reference);
-  const ir::Space space = builder.type(structs).space;
-  const auto lane_bytes = u32(size_of({type.scalar}));
-  if (struct_bytes % lane_bytes != 0 || offset % lane_bytes != 0) {
-    recorder.fail("a struct has a field that is not aligned to its size.");
-  }
-  Recorder::Entry index = recorder.entry(whole.index);
-  index.indexed = structs;
-  index.is_flat = index.coordinates.empty();
-  if (index.is_flat) {
-    index.coordinates = {{index.value, element_count(recorder, structs, struct_bytes)}};
-  }
-
-  // A bool is read through bytes, since a reference to bool cannot be reinterpreted.
-  const bool is_line = type.width > 1;
-  const Scalar lane = is_line && type.scalar == Scalar::boolean ? Scalar::u8 : type.scalar;
-  Value reference = recorder.add(Op::reinterpret, {structs}, {ir::Type(lane).in(space)}).result();
-  const Value start =
-      builder.make(Op::mul, {index.value, builder.index(struct_bytes / lane_bytes)});
-  index.value = builder.make(Op::add, {start, builder.index(offset / lane_bytes)});
-  if (is_line) {
-    reference = builder.make(Op::slice, {reference, index.value, builder.index(type.width)});
-    reference = builder.make(Op::reinterpret, recorder.resolve(type).in(space), {reference});
-    index.value = builder.index(0);
-  }
-  return {recorder.remember(reference), recorder.remember(std::move(index)), whole.where};
 }
 
 Handle load(const Place& place) {
   KILN_TRANSCRIBE(load, place)
   Recorder& recorder = Recorder::at(place.where);
+  KILN_ON_EITHER_SIDE(load(side))
   const Value reference = recorder.value(place.reference);
   const Value index = recorder.value(place.index);
   const Value mask = checked(recorder, FaultKind::read, place);
@@ -166,6 +102,7 @@ Handle load(const Place& place) {
 Handle load_or(const Place& place, Handle fallback) {
   KILN_TRANSCRIBE(load_or, place, fallback)
   Recorder& recorder = Recorder::at(place.where);
+  KILN_ON_EITHER_SIDE(load_or(side, fallback))
   ir::Builder builder = recorder.builder();
   const Value reference = recorder.value(place.reference);
   const Value index = recorder.value(place.index);
@@ -177,6 +114,7 @@ Handle load_or(const Place& place, Handle fallback) {
 void store(const Place& place, Handle value) {
   KILN_TRANSCRIBE(store, place, value)
   Recorder& recorder = Recorder::at(place.where);
+  KILN_ON_EITHER_SIDE(store(side, value))
   const Value reference = recorder.value(place.reference);
   const Value index = recorder.value(place.index);
   const Value mask = checked(recorder, FaultKind::write, place);
@@ -186,6 +124,7 @@ void store(const Place& place, Handle value) {
 Handle load_where(const Place& place, Handle wanted) {
   KILN_TRANSCRIBE(load_where, place, wanted)
   Recorder& recorder = Recorder::at(place.where);
+  KILN_ON_EITHER_SIDE(load_where(side, wanted))
   const Value mask = checked(recorder, FaultKind::read, place, recorder.value(wanted));
   return recorder.remember(recorder.builder().make(
       Op::load, {recorder.value(place.reference), recorder.value(place.index), mask}));
@@ -194,6 +133,7 @@ Handle load_where(const Place& place, Handle wanted) {
 void store_where(const Place& place, Handle value, Handle wanted) {
   KILN_TRANSCRIBE(store_where, place, value, wanted)
   Recorder& recorder = Recorder::at(place.where);
+  KILN_ON_EITHER_SIDE(store_where(side, value, wanted))
   const Value mask = checked(recorder, FaultKind::write, place, recorder.value(wanted));
   recorder.builder().add(Op::store, {recorder.value(place.reference), recorder.value(place.index),
                                      recorder.value(value), mask});
@@ -202,6 +142,7 @@ void store_where(const Place& place, Handle value, Handle wanted) {
 void store_if_inside(const Place& place, Handle value) {
   KILN_TRANSCRIBE(store_if_inside, place, value)
   Recorder& recorder = Recorder::at(place.where);
+  KILN_ON_EITHER_SIDE(store_if_inside(side, value))
   ir::Builder builder = recorder.builder();
   const Value reference = recorder.value(place.reference);
   const Value index = recorder.value(place.index);
@@ -213,6 +154,7 @@ Handle atomic(std::string_view name, const Place& place, std::initializer_list<H
               Order order, Scope scope) {
   KILN_TRANSCRIBE(atomic, name, place, values, order, scope)
   Recorder& recorder = Recorder::at(place.where);
+  KILN_ON_EITHER_SIDE(atomic(name, side, values, order, scope))
   ir::Function& function = recorder.function();
   const Op code = ir::op_named(name).value();
   const Value reference = recorder.value(place.reference);
@@ -257,7 +199,7 @@ void barrier(Where where) {
 
 u32 cluster_dim(Where where) {
   KILN_TRANSCRIBE(cluster_dim, where)
-  return Recorder::at(where).function().cluster_dim;
+  return Recorder::at(where).options().cluster;
 }
 
 void sync_cluster(Where where) {

@@ -16,6 +16,11 @@ class FaultKeeper {
   FaultKeeper(llvm::IRBuilder<>& builder, const ir::Function& kernel, const Schedule& schedule,
               u32 plane_dim, llvm::Value* record, llvm::Value* tag);
 
+  /// For a device function, which is passed the `state` of its kernel's keeper.
+  FaultKeeper(llvm::IRBuilder<>& builder, const FaultKeeper& kernels, llvm::Value* state);
+
+  llvm::Value* state() const { return state_; }
+
   /// Emits a `report`, a `report_at`, a `start_phase` or a `start_walk`.
   void emit(const ir::Inst& inst, PlaneValues& values);
   /// A fault of a whole cube.
@@ -45,7 +50,6 @@ class FaultKeeper {
   const Schedule& schedule_;
   u32 plane_dim_;
   llvm::Value* state_;
-  llvm::Function* function_ = nullptr;
 };
 
 }  // namespace kiln::cpu

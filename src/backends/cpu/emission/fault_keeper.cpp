@@ -1,4 +1,4 @@
-#include "backends/cpu/fault_keeper.hpp"
+#include "backends/cpu/emission/fault_keeper.hpp"
 
 #include "backends/cpu/lockstep/lockstep.hpp"
 #include "backends/cpu/memory/lane_loops.hpp"
@@ -30,6 +30,13 @@ FaultKeeper::FaultKeeper(llvm::IRBuilder<>& builder, const ir::Function& kernel,
   b_.CreateStore(b_.getInt64(0), word(b_, state_, is_open_word));
   b_.CreateStore(b_.getInt64(0), word(b_, state_, order_word));
 }
+
+FaultKeeper::FaultKeeper(llvm::IRBuilder<>& builder, const FaultKeeper& kernels, Value* state)
+    : b_(builder),
+      kernel_(kernels.kernel_),
+      schedule_(kernels.schedule_),
+      plane_dim_(kernels.plane_dim_),
+      state_(state) {}
 
 Value* FaultKeeper::word(llvm::IRBuilder<>& b, Value* state, unsigned which) {
   return b.CreateConstGEP1_64(b.getInt64Ty(), state, which);
@@ -83,16 +90,17 @@ void FaultKeeper::call(llvm::ArrayRef<Value*> fault) {
 }
 
 llvm::Function* FaultKeeper::function() {
-  if (function_ != nullptr) {
-    return function_;
+  constexpr const char* name = "keep_fault";
+  if (llvm::Function* made = b_.GetInsertBlock()->getModule()->getFunction(name)) {
+    return made;
   }
   llvm::Type* number = b_.getInt64Ty();
-  function_ = add_cold_function(b_, "keep_fault", {b_.getPtrTy()});
-  function_->addFnAttr(llvm::Attribute::Cold);
-  function_->addFnAttr(llvm::Attribute::NoInline);
-  function_->addFnAttr(llvm::Attribute::OptimizeNone);
-  llvm::IRBuilder<> b(&function_->getEntryBlock());
-  Value* state = function_->getArg(0);
+  llvm::Function* keeper = add_cold_function(b_, name, {b_.getPtrTy()});
+  keeper->addFnAttr(llvm::Attribute::Cold);
+  keeper->addFnAttr(llvm::Attribute::NoInline);
+  keeper->addFnAttr(llvm::Attribute::OptimizeNone);
+  llvm::IRBuilder<> b(&keeper->getEntryBlock());
+  Value* state = keeper->getArg(0);
   const auto given = [&](unsigned i) {
     return b.CreateLoad(number, word(b, state, new_fault_word + i));
   };
@@ -141,7 +149,7 @@ llvm::Function* FaultKeeper::function() {
     b.CreateStore(b.CreateSelect(is_walked, order, b.getInt64(0)), word(b, state, order_word));
   });
   b.CreateRetVoid();
-  return function_;
+  return keeper;
 }
 
 }  // namespace kiln::cpu
