@@ -54,6 +54,37 @@ def erf_sample(a: Real) -> Sample:
     return Sample(a, mp.log(mp.erfc(a)) / a + 1, a * mp.erfc(a) / mp.erf(a))
 
 
+def erfc_sample(u: Real) -> Sample:
+    """(1 + 2a) exp(a^2) erfc(a) = 1 + u P(u - 1/2), u = a / (a + 3)."""
+    a = 3 * u / (1 - u)
+    value = (1 + 2 * a) * mp.exp(a**2) * mp.erfc(a)
+    return Sample(u - 0.5, (value - 1) / u, u / value)
+
+
+def cbrt_sample(f: Real) -> Sample:
+    """cbrt(1 + f) = (1 + f) P(f)."""
+    value = mp.cbrt(1 + f) / (1 + f)
+    return Sample(f, value, 1 / value)
+
+
+def lgamma_sample(t: Real) -> Sample:
+    """lgamma(2 + t) = t (t + 1) P(t)."""
+    value = mp.loggamma(2 + t) / (t * (t + 1))
+    return Sample(t, value, 1 / value)
+
+
+def stirling_sample(w: Real) -> Sample:
+    """gamma(a) = sqrt(2 pi w) (a/e)^a exp(w P(w^2)), w = 1/a."""
+    a = 1 / w
+    rest = mp.loggamma(a) - mp.log(2 * mp.pi * w) / 2 - a * (mp.log(a) - 1)
+    return Sample(w**2, rest / w, w)
+
+
+def log_sinc_sample(r: Real) -> Sample:
+    """sin(pi r) = pi r exp(r^2 P(r^2))."""
+    return Sample(r**2, mp.log(mp.sincpi(r)) / r**2, r**2)
+
+
 def exp2_sample(r: Real) -> Sample:
     """exp2(r) = 1 + r P(r)."""
     return Sample(r, (2**r - 1) / r, abs(r / 2**r))
@@ -194,6 +225,12 @@ def fits() -> list[Fit]:
         Fit("tanh", {"f32": 5, "f64": 11}, 0, 0.625, odd_sample("tanh")),
         Fit("erf", {"f32": 8}, 0, 4, erf_sample),
         Fit("erf", {"f64": 23}, 0, 6, erf_sample),
+        Fit("erfc", {"f32": 9}, 0, 10.25 / 13.25, erfc_sample),
+        Fit("erfc", {"f64": 22}, 0, 27.5 / 30.5, erfc_sample),
+        Fit("cbrt", {"f32": 6, "f64": 12}, 1 / root2 - 1, root2 - 1, cbrt_sample),
+        Fit("lgamma", {"f32": 12, "f64": 27}, -1, 1, lgamma_sample),
+        Fit("stirling", {"f32": 3, "f64": 11}, 0, 1 / 3, stirling_sample),
+        Fit("log_sinc", {"f32": 6, "f64": 13}, 0, 0.5, log_sinc_sample),
         Fit("fast_exp", {"f32": 5}, -half_ln2, half_ln2, fast_exp_sample),
         Fit("fast_exp2", {"f32": 5}, -0.5, 0.5, fast_exp2m1_sample),
         Fit("fast_log2", {"f32": 8}, 1 / root2 - 1, root2 - 1, fast_log2_sample),
@@ -205,11 +242,13 @@ def fits() -> list[Fit]:
 def constants() -> dict[str, Real]:
     return {
         "ln2": +mp.ln2,
+        "ln10": +mp.ln10,
         "log2_e": 1 / mp.ln2,
         "log10_2": mp.log10(2),
         "log10_e": 1 / mp.ln10,
         "half_pi": mp.pi / 2,
         "twelfth": mp.mpf(1) / 12,
+        "stirling_offset": (mp.log(2 * mp.pi) - 1) / 2,
     }
 
 

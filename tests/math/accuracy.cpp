@@ -39,6 +39,17 @@ std::string check(const Subject& subject, const Samples& samples, const Model& m
   return summary;
 }
 
+Subject subject_for(Op op, Scalar type) {
+  const std::vector<Subject> subjects = test::subjects(type);
+  return *std::ranges::find(subjects, op, &Subject::op);
+}
+
+Samples survey_samples(const Subject& subject, int rounds) {
+  Samples samples = test::random_samples(subject, rounds);
+  std::ranges::copy(test::right_angle_samples(subject), std::back_inserter(samples));
+  return samples;
+}
+
 }  // namespace
 
 TEST_CASE("Every math function is measured, and its bound is within OpenCL's limit") {
@@ -151,6 +162,9 @@ TEMPLATE_TEST_CASE("Math functions are exact where the result is simple", "", f3
   CHECK(function(Op::tanh)(-INFINITY) == -1);
   CHECK(function(Op::erf)(10) == 1);
   CHECK(function(Op::erf)(-INFINITY) == -1);
+  CHECK(function(Op::erfc)(0) == 1);
+  CHECK(function(Op::erfc)(INFINITY) == 0);
+  CHECK(function(Op::erfc)(-INFINITY) == 2);
   CHECK(function(Op::asin)(1) == TestType(pi / 2));
   CHECK(function(Op::acos)(-1) == TestType(pi));
   CHECK(function(Op::atan)(INFINITY) == TestType(pi / 2));
@@ -165,9 +179,21 @@ TEMPLATE_TEST_CASE("Math functions are exact where the result is simple", "", f3
     CHECK(log2(std::ldexp(1.0, n)) == n);
   }
   test::Expansion log10 = function(Op::log10);
+  test::Expansion exp10 = function(Op::exp10);
+  test::Expansion tgamma = function(Op::tgamma);
+  f64 factorial = 1;
+  for (int n = 1; n <= (Limits::digits == 24 ? 14 : 23); ++n) {
+    CHECK(tgamma(n) == factorial);
+    factorial *= n;
+  }
+  test::Expansion cbrt = function(Op::cbrt);
+  for (int n = -255; n <= 255; ++n) {
+    CHECK(cbrt(n * n * n) == n);
+  }
   f64 power_of_ten = 1;
   for (int n = 0; n <= 10; ++n) {
     CHECK(log10(power_of_ten) == n);
+    CHECK(exp10(n) == power_of_ten);
     power_of_ten *= 10;
   }
   test::Expansion pow = function(Op::pow);
@@ -181,21 +207,18 @@ TEMPLATE_TEST_CASE("Math functions are exact where the result is simple", "", f3
   }
 }
 
-// These print the figures of docs/math.md.
-TEST_CASE("Math functions stay within their bounds in a long survey", "[.survey]") {
-  for (const Subject& subject : test::subjects(GENERATE(Scalar::f32, Scalar::f64))) {
-    Samples samples = test::random_samples(subject, 75'000);
-    std::ranges::copy(test::right_angle_samples(subject), std::back_inserter(samples));
-    fmt::print("{}\n", check(subject, samples));
-  }
-}
-
-TEST_CASE("Math functions keep to OpenCL's limits in a long survey of loose devices", "[.survey]") {
-  for (const Subject& subject : test::subjects(GENERATE(Scalar::f32, Scalar::f64))) {
-    Samples samples = test::random_samples(subject, 20'000);
-    std::ranges::copy(test::right_angle_samples(subject), std::back_inserter(samples));
-    for (const Model& model : test::loose_models()) {
-      fmt::print("{}\n", check(subject, samples, model));
+// This prints the figures of docs/math.md. `-c NAME` picks one function.
+TEST_CASE("Math functions keep their bounds and OpenCL's limits in a long survey", "[.survey]") {
+  for (const Op op : test::math_functions()) {
+    DYNAMIC_SECTION(ir::info(op).name) {
+      for (const Scalar type : {Scalar::f32, Scalar::f64}) {
+        const Subject subject = subject_for(op, type);
+        fmt::print("{}\n", check(subject, survey_samples(subject, 75'000)));
+        const Samples fewer = survey_samples(subject, 20'000);
+        for (const Model& model : test::loose_models()) {
+          fmt::print("{}\n", check(subject, fewer, model));
+        }
+      }
     }
   }
 }

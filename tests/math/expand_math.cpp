@@ -14,6 +14,7 @@ using namespace kiln::ir;
 namespace {
 
 constexpr MathMode modes[] = {MathMode::exact, MathMode::fast, MathMode::fast_on_gpu};
+constexpr Op gammas_and_remainders[] = {Op::lgamma, Op::tgamma, Op::fmod, Op::remainder};
 
 Function expanded(Op op, Type type, MathMode mode = MathMode::exact, const Target& target = {}) {
   Function kernel = test::kernel_applying(op, type);
@@ -43,7 +44,7 @@ std::vector<f32> interpreted(const Function& kernel, std::vector<f32> data) {
 
 }  // namespace
 
-TEST_CASE("An expansion is valid IR, which branches only for a huge angle") {
+TEST_CASE("An expansion is valid IR, which branches only for a rare case") {
   const Type type = GENERATE(Type(Scalar::f32), Type(Scalar::f32, 4), Type(Scalar::f64),
                              Type(Scalar::f64, 2), Type(Scalar::f16, 2));
   const Target target = Target::named(GENERATE("sm_80", "vulkan1.3"));
@@ -55,7 +56,8 @@ TEST_CASE("An expansion is valid IR, which branches only for a huge angle") {
       CHECK_FALSE(
           contains(kernel.body, [](const Inst& inst) { return is_math_function(inst.op); }));
       const bool is_exact = mode == MathMode::exact || type.scalar == Scalar::f64;
-      CHECK(has_branch(kernel) == (is_exact && (op == Op::sin || op == Op::cos || op == Op::tan)));
+      const bool reduces = is_exact && (op == Op::sin || op == Op::cos || op == Op::tan);
+      CHECK(has_branch(kernel) == (reduces || std::ranges::count(gammas_and_remainders, op) != 0));
     }
   }
 }
@@ -110,6 +112,9 @@ TEST_CASE("A narrow float is computed in f32, and rounded once more") {
   const Scalar type = GENERATE(Scalar::f16, Scalar::bf16, Scalar::tf32, Scalar::flex32);
   const test::Model model = GENERATE(test::Model(), test::loose_models().front());
   for (const Op op : test::math_functions()) {
+    if (op == Op::nextafter) {
+      continue;
+    }
     CAPTURE(info(op).name, name_of(type), model.name);
     test::Expansion wide(op, Scalar::f32, MathMode::exact, model);
     test::Expansion narrow(op, type, MathMode::exact, model);
@@ -123,6 +128,45 @@ TEST_CASE("A narrow float is computed in f32, and rounded once more") {
   }
 }
 
+TEST_CASE("nextafter steps through the values of a narrow float") {
+  const auto [type, fraction_bits, least, greatest] = GENERATE(table<Scalar, int, f64, f64>({
+      {Scalar::f16, 10, 0x1p-24, 65504},
+      {Scalar::bf16, 7, 0x1p-133, 0x1.fep127},
+      {Scalar::tf32, 10, 0x1p-136, 0x1.ffcp127},
+      {Scalar::flex32, 23, 0x1p-149, 0x1.fffffep127},
+  }));
+  CAPTURE(name_of(type));
+  test::Expansion next(Op::nextafter, type);
+  const f64 ulp = std::ldexp(1.0, -fraction_bits);
+  for (const f64 sign : {1.0, -1.0}) {
+    CHECK(next(sign, 2 * sign) == sign * (1 + ulp));
+    CHECK(next(sign, 0) == sign * (1 - ulp / 2));
+    CHECK(next(sign, sign) == sign);
+    CHECK(next(0, sign) == sign * least);
+    CHECK(float_bits(type, next(sign * least, -sign)) == float_bits(type, sign * 0));
+    CHECK(next(sign * greatest, sign * INFINITY) == sign * INFINITY);
+    CHECK(next(sign * INFINITY, 0) == sign * greatest);
+    CHECK(std::isnan(next(sign, NAN)));
+  }
+}
+
+TEST_CASE("A rare case in one lane of a line leaves the others as they would be alone") {
+  // Four first operands, and then four second ones.
+  std::vector<f32> lines = {0.5, 20.25, 3, 1e-20F, 0.3F, -7, 3, 1};
+  const size_t lane = GENERATE(0, 1, 2, 3);
+  lines[lane] = -30.5;
+  lines[4 + lane] = 1e-10F;
+  for (const Op op : gammas_and_remainders) {
+    CAPTURE(info(op).name);
+    std::vector<f32> wanted = lines;
+    test::Expansion alone(op, Scalar::f32);
+    for (size_t i = 0; i < 4; ++i) {
+      wanted[i] = f32(alone(lines[i], lines[4 + i]));
+    }
+    CHECK(interpreted(expanded(op, Type(Scalar::f32, 4)), lines) == wanted);
+  }
+}
+
 TEST_CASE("A huge angle in one lane of a line leaves the others as they would be alone") {
   const Op op = GENERATE(Op::sin, Op::cos, Op::tan);
   std::vector<f32> line = {0.5, -100'000, 3, 1e-20F};
@@ -133,27 +177,32 @@ TEST_CASE("A huge angle in one lane of a line leaves the others as they would be
   CHECK(interpreted(expanded(op, Type(Scalar::f32, 4)), line) == wanted);
 }
 
-TEST_CASE("In a continuing region, a huge angle is reduced without a branch") {
-  // The body leaves on the second trip, with the sine that the first one's continuing took.
-  Function kernel = test::kernel_applying(Op::sin, Scalar::f32);
-  const auto sine = std::ranges::find(kernel.body.insts, Op::sin, &Inst::op);
-  Builder b(kernel, kernel.body, sine);
-  Inst& loop = b.add_loop({sine->operands[0], b.boolean(false)});
-  const Value angle = loop.body().args[0];
+TEST_CASE("In a continuing region, a rare case is computed without a branch") {
+  const Op op = GENERATE(Op::sin, Op::lgamma, Op::tgamma, Op::fmod, Op::remainder);
+  // The body leaves on the second trip, with the result that the first one's continuing took.
+  Function kernel = test::kernel_applying(op, Scalar::f32);
+  const auto call = std::ranges::find(kernel.body.insts, op, &Inst::op);
+  Builder b(kernel, kernel.body, call);
+  Inst& loop = b.add_loop({call->operands[0], b.boolean(false)});
+  const Value carried = loop.body().args[0];
   Builder body = b.at_end(loop.body());
   Inst& guard = body.add_if(loop.body().args[1]);
-  body.at_end(guard.regions[0]).finish(Op::break_, {angle}, loop.label());
+  body.at_end(guard.regions[0]).finish(Op::break_, {carried}, loop.label());
   body.at_end(guard.regions[1]).finish(Op::yield);
   body.finish(Op::continue_, {}, loop.label());
   Builder continuing = b.at_end(loop.continuing());
-  continuing.finish(Op::yield, {continuing.make(Op::sin, {angle}), b.boolean(true)});
+  Values operands = {carried};
+  if (test::takes_two(op)) {
+    operands.push_back(call->operands[1]);
+  }
+  continuing.finish(Op::yield, {continuing.make(op, operands), b.boolean(true)});
   first(kernel, Op::store).operands.set(2, loop.results.add(Scalar::f32));
-  kernel.body.insts.erase(sine);
+  kernel.body.insts.erase(call);
 
   expand_math(kernel, {});
   REQUIRE_FALSE(verify(kernel).has_value());
-  const f32 x = GENERATE(2.0F, 1e30F);
-  CHECK(interpreted(kernel, {x})[0] == test::Expansion(Op::sin, Scalar::f32)(x));
+  const f32 x = GENERATE(2.0F, -2.5F, 1e30F);
+  CHECK(interpreted(kernel, {x, 0.75})[0] == test::Expansion(op, Scalar::f32)(x, 0.75));
 }
 
 TEST_CASE("Lowering for Vulkan takes the forms for a split fma") {

@@ -59,7 +59,7 @@ class Expansion {
   f64 operator()(f64 x, f64 y = 0);
   u64 on_bits(u64 x, u64 y = 0);
 
-  /// In instructions, without those for a huge angle.
+  /// In instructions, without those in a branch.
   size_t length() const { return length_; }
 
  private:

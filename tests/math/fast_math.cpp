@@ -131,7 +131,7 @@ Worst measure(const Subject& subject, int count, const test::Model& model) {
   for (int round = 0; round < count; ++round) {
     const Input wide = subject.domain(random);
     const Input input{f32(wide.x), f32(wide.y)};
-    const Exact exact = test::true_value(subject.op, input.x, input.y);
+    const Exact exact = test::true_value(subject.op, Scalar::f32, input.x, input.y);
     const f64 found = expansion(input.x, input.y);
     const f64 error = f64(std::abs(found - exact) / subject.unit(input, exact));
     if (std::isnan(error) || error > worst) {

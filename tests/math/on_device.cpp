@@ -24,7 +24,9 @@ Val<Real> apply(Op op, const Val<Real>& x, const Val<Real>& y) {
       ON_ONE(expm1), ON_ONE(log),      ON_ONE(log2),  ON_ONE(log10), ON_ONE(log1p), ON_TWO(pow),
       ON_ONE(sin),   ON_ONE(cos),      ON_ONE(tan),   ON_ONE(asin),  ON_ONE(acos),  ON_ONE(atan),
       ON_TWO(atan2), ON_ONE(sinh),     ON_ONE(cosh),  ON_ONE(tanh),  ON_ONE(asinh), ON_ONE(acosh),
-      ON_ONE(atanh), ON_ONE(erf),
+      ON_ONE(atanh), ON_ONE(erf),      ON_ONE(erfc),  ON_ONE(cbrt),  ON_ONE(exp10), ON_ONE(lgamma),
+      ON_ONE(tgamma), ON_ONE(logb),    ON_TWO(fmod),  ON_TWO(remainder), ON_TWO(nextafter),
+      {Op::ldexp, [](const Val<Real>& a, const Val<Real>& b) { return ldexp(a, cast<i32>(b)); }},
 #undef ON_ONE
 #undef ON_TWO
   };

@@ -2,6 +2,7 @@
 
 #include <mpfr.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <map>
@@ -18,6 +19,11 @@ static_assert(std::numeric_limits<Exact>::digits >= precision);
 using Unary = int (*)(mpfr_ptr, mpfr_srcptr, mpfr_rnd_t);
 using Binary = int (*)(mpfr_ptr, mpfr_srcptr, mpfr_srcptr, mpfr_rnd_t);
 
+int log_of_gamma_size(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
+  int sign = 0;
+  return mpfr_lgamma(result, &sign, x, rounding);
+}
+
 const std::map<Op, Unary> unary = {
     {Op::round, mpfr_rint_round}, {Op::sqrt, mpfr_sqrt},   {Op::rsqrt, mpfr_rec_sqrt},
     {Op::exp, mpfr_exp},          {Op::exp2, mpfr_exp2},   {Op::expm1, mpfr_expm1},
@@ -26,11 +32,15 @@ const std::map<Op, Unary> unary = {
     {Op::tan, mpfr_tan},          {Op::asin, mpfr_asin},   {Op::acos, mpfr_acos},
     {Op::atan, mpfr_atan},        {Op::sinh, mpfr_sinh},   {Op::cosh, mpfr_cosh},
     {Op::tanh, mpfr_tanh},        {Op::asinh, mpfr_asinh}, {Op::acosh, mpfr_acosh},
-    {Op::atanh, mpfr_atanh},      {Op::erf, mpfr_erf},
+    {Op::atanh, mpfr_atanh},      {Op::erf, mpfr_erf},     {Op::erfc, mpfr_erfc},
+    {Op::cbrt, mpfr_cbrt},        {Op::exp10, mpfr_exp10}, {Op::lgamma, log_of_gamma_size},
+    {Op::tgamma, mpfr_gamma},
 };
 
 const std::map<Op, Binary> binary = {
-    {Op::div, mpfr_div}, {Op::hypot, mpfr_hypot}, {Op::pow, mpfr_pow}, {Op::atan2, mpfr_atan2}};
+    {Op::div, mpfr_div},     {Op::hypot, mpfr_hypot}, {Op::pow, mpfr_pow},
+    {Op::atan2, mpfr_atan2}, {Op::fmod, mpfr_fmod},   {Op::remainder, mpfr_remainder},
+};
 
 struct Number {
   explicit Number(f64 start, int bits = precision) {
@@ -46,7 +56,18 @@ struct Number {
 
 }  // namespace
 
-Exact true_value(Op op, f64 x, f64 y) {
+Exact true_value(Op op, Scalar type, f64 x, f64 y) {
+  const bool is_single = type == Scalar::f32;
+  if (op == Op::logb) {
+    return std::logb(x);
+  }
+  if (op == Op::nextafter) {
+    return is_single ? std::nextafter(f32(x), f32(y)) : std::nextafter(x, y);
+  }
+  if (op == Op::ldexp) {
+    const int exponent = std::isnan(y) ? 0 : int(std::clamp(y, -1e4, 1e4));
+    return is_single ? std::ldexp(f32(x), exponent) : std::ldexp(x, exponent);
+  }
   // MPFR drops a NaN's sign, and its rsqrt(-0) is not IEEE 754's.
   if (op == Op::copysign) {
     return std::copysign(x, y);

@@ -16,7 +16,9 @@ using namespace kiln;
 using Exact = long double;
 
 /// Of a math function, `div` or `sqrt`. Special values are those of C's Annex F.
-Exact true_value(ir::Op op, f64 x, f64 y);
+///
+/// `logb`, `ldexp` and `nextafter` come from the C library, and the last two depend on the type.
+Exact true_value(ir::Op op, Scalar type, f64 x, f64 y);
 
 /// The spacing of an f32 or an f64 at this size.
 Exact ulp(Scalar type, Exact size);

@@ -29,6 +29,19 @@ std::vector<Subject> subjects_of() {
   const std::vector<f64> angles = {0.25,       pi / 6, pi / 4, pi / 2,
                                    3 * pi / 4, pi,     huge,   huge_if_split};
   const std::vector<f64> hyperbolic = {0.25 / whole, seam, 3 * seam, 9, 43, overflow + 2 * seam};
+  const auto by_type = [](f64 for_f32, f64 for_f64) {
+    return Limits::digits == 24 ? for_f32 : for_f64;
+  };
+  const f64 ln10 = std::numbers::ln10;
+  // The last is where `lgamma` overflows.
+  const std::vector<f64> log_gammas = {0.5, 1,     1.46,  2, 2.457, 2.748,
+                                       3,   3.144, 3.955, 7, whole, by_type(4.085e36, 2.56e305)};
+  // It overflows, underflows between the poles, and underflows next to them.
+  const std::vector<f64> gammas = {
+      1 / f64(Limits::max()), 0.5, 1, 2, 2.5, 3, 8, by_type(35.04, 171.62), by_type(38.5, 177.5),
+      by_type(41, 184)};
+  const f64 extreme = by_type(0x1p81, 0x1p919);
+  const std::vector<f64> dividends = {1, 3, 1 / extreme, extreme, Limits::min(), Limits::max() / 2};
   constexpr Scalar type = detail::scalar_of<T>();
   return {
       {Op::round, type, 0, 0, {0.5, 1.5, 2.5, whole / 2, whole}},
@@ -57,6 +70,20 @@ std::vector<Subject> subjects_of() {
       {Op::acosh, type, 2, 4, {1, 1.03, 1.12, 2, 16 * whole}},
       {Op::atanh, type, 2.5, 5, {0.12, 0.17, 0.245, 0.5, 1}},
       {Op::erf, type, 2.5, 16, {0.12, 0.265, 0.477, 1, 3.9, 4, 5.9, 6}},
+      {Op::erfc, type, 4, 16, {0.25, 0.5, 1.5, 3, 6, by_type(9.19, 26.54), by_type(10.05, 27.23)}},
+      {Op::cbrt, type, 1, 2, {sqrt2 / 4, sqrt2 / 2, 1, sqrt2, 2 * sqrt2, 8}},
+      {Op::exp10,
+       type,
+       1,
+       3,
+       {seam / ln10, 1, overflow / ln10, subnormal / ln10, underflow / ln10}},
+      {Op::lgamma, type, 4, 16, log_gammas},
+      {Op::tgamma, type, 4, 16, gammas},
+      {Op::logb, type, 0, 0, {1, 2, Limits::min()}},
+      {Op::ldexp, type, 0, 0, {1, 1.5, Limits::min(), Limits::max() / 2}},
+      {Op::fmod, type, 0, 0, dividends},
+      {Op::remainder, type, 0, 0, dividends},
+      {Op::nextafter, type, 0, 0, {1, 2, Limits::min()}},
   };
 }
 
@@ -98,7 +125,7 @@ struct Sampler {
   void add(f64 x, f64 y = 0) {
     x = rounded(subject.type, x);
     y = rounded(subject.type, y);
-    samples.push_back({x, y, true_value(subject.op, x, y)});
+    samples.push_back({x, y, true_value(subject.op, subject.type, x, y)});
   }
 
   /// A second operand is mostly one with which neither the first is lost nor the result overflows.
@@ -113,10 +140,34 @@ struct Sampler {
       const f64 reach = 1.2 * max_exponent(subject.type);
       const f64 y = random.between(-reach, reach) / std::log2(std::abs(x));
       add(kind == 1 ? x : std::abs(x), kind == 1 ? std::round(y) : y);
+    } else if (subject.op == Op::ldexp) {
+      // The result is among the subnormals, or anywhere.
+      const f64 top = max_exponent(subject.type);
+      const f64 highest = kind == 1 ? 4 - top : top + 2;
+      add(x, std::round(random.between(-top - digits(subject.type), highest) - std::logb(x)));
+    } else if (subject.op == Op::fmod || subject.op == Op::remainder) {
+      add_with_divisor(x, kind);
     } else {
       const f64 ratio = kind == 1 ? random.size(-30, 30) : random.size(-2, 2);
       add(x, random.sign() * ratio * x);
     }
+  }
+
+  /// The quotient is short or long. It is arbitrary (1), nearly a multiple of 1/2 (2), or exactly
+  /// one.
+  void add_with_divisor(f64 x, u64 kind) {
+    const int bits = digits(subject.type);
+    const f64 ratio = random.size(-2, kind == 1 ? 2 * bits : bits - 4);
+    const f64 halves = std::ceil(2 * ratio) / 2;
+    const f64 y = random.sign() * x / (kind == 1 ? ratio : halves);
+    if (kind < 3 || !std::isnormal(y)) {
+      add(x, y);
+      return;
+    }
+    // So few bits that the product is exact.
+    const int dropped = std::ilogb(y) - (bits - 3 - std::ilogb(halves));
+    const f64 divisor = std::ldexp(std::trunc(std::ldexp(y, -dropped)), dropped);
+    add(divisor * halves, divisor);
   }
 
   void add_neighbours(f64 x, int steps) {
@@ -205,7 +256,11 @@ void Survey::add(const Sample& sample, f64 found) {
       return;
     }
   }
-  const f64 error = ulp_error(subject_->type, found, sample.exact);
+  // The terms of a reflected `lgamma` cancel at its zeros.
+  const bool is_absolute = subject_->op == Op::lgamma && sample.x < 0 &&
+                           std::abs(sample.exact) < 1 && !std::isnan(found);
+  const f64 error = is_absolute ? f64(std::abs(found - sample.exact) / ulp(subject_->type, 1))
+                                : ulp_error(subject_->type, found, sample.exact);
   ++count_;
   if (error > worst_) {
     worst_ = error;

@@ -16,7 +16,7 @@ struct Subject {
   Scalar type;
   /// In ulps, as docs/math.md promises where `fma` is fused and division is exact.
   f64 bound;
-  /// In ulps, for OpenCL's full profile.
+  /// In ulps, for OpenCL's full profile. That has none for `lgamma`, which takes `tgamma`'s.
   f64 limit;
   /// Where a formula changes its ways: thresholds, seams of the reduction, and zeros.
   std::vector<f64> landmarks;
@@ -50,6 +50,8 @@ Samples random_samples(const Subject& subject, int rounds);
 Samples right_angle_samples(const Subject& subject);
 
 /// The worst error among the results that it is shown.
+///
+/// `lgamma` of a negative number is measured in ulps of the result or of 1, whichever is larger.
 class Survey {
  public:
   /// With `flushes`, a sample whose operands or result may be flushed to zero does not count.

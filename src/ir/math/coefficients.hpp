@@ -178,6 +178,88 @@ inline constexpr double erf_f64[] = {
 };
 inline constexpr Table erf = {erf_f32, erf_f64};
 
+/// (1 + 2a) exp(a^2) erfc(a) = 1 + u P(u - 1/2), u = a / (a + 3). On [0, 0.774] the relative error is 3.8e-08.
+inline constexpr double erfc_f32[] = {
+    0x1.03148ep-1, -0x1.8df4dp+0, 0x1.5d3f9ap+1,
+    -0x1.b0fcacp+1, 0x1.79aa74p+1, -0x1.86c38ep+0,
+    -0x1.8e2564p-6, 0x1.3bac78p-1, -0x1.34f9ecp-4,
+};
+/// (1 + 2a) exp(a^2) erfc(a) = 1 + u P(u - 1/2), u = a / (a + 3). On [0, 0.902] the relative error is 2.9e-17.
+inline constexpr double erfc_f64[] = {
+    0x1.03148b5f9261dp-1, -0x1.8df4cdbd61a8ap+0, 0x1.5d40a2324c5c9p+1,
+    -0x1.b0fdddbee4f9p+1, 0x1.79703b43807b9p+1, -0x1.86984b2d8d73fp+0,
+    0x1.238721f68365p-7, 0x1.426c14e1087cdp-1, -0x1.2b78996c7cd6fp-2,
+    -0x1.b58ab2f41f9e2p-3, 0x1.b203137aa8173p-3, 0x1.6abe7d1706692p-4,
+    -0x1.17b830defaa0bp-3, -0x1.cb664dd1fdb41p-5, 0x1.69a0e8cd2af79p-4,
+    0x1.9bd4cbf2a1f37p-5, -0x1.c036a93302e1p-5, -0x1.8bed80d03601p-5,
+    0x1.caae7f0f0e512p-6, 0x1.3717c87dbc4d6p-5, -0x1.0d0acffe0fbb5p-7,
+    -0x1.0c99e669b416dp-6,
+};
+inline constexpr Table erfc = {erfc_f32, erfc_f64};
+
+/// cbrt(1 + f) = (1 + f) P(f). On [-0.293, 0.414] the relative error is 2.1e-05.
+inline constexpr double cbrt_f32[] = {
+    0x1.0000ccp+0, -0x1.55311p-1, 0x1.1b62d2p-1,
+    -0x1.029b58p-1, 0x1.052d08p-1, -0x1.703066p-2,
+};
+/// cbrt(1 + f) = (1 + f) P(f). On [-0.293, 0.414] the relative error is 4.2e-10.
+inline constexpr double cbrt_f64[] = {
+    0x1.00000000b066ep+0, -0x1.555555c904e8ap-1, 0x1.1c71c455d3471p-1,
+    -0x1.f9ad1cbc44d6dp-2, 0x1.cf8b61a78fda5p-2, -0x1.b0cc259fe9015p-2,
+    0x1.989443156ae99p-2, -0x1.815acb2636fb1p-2, 0x1.7132ceb3400dp-2,
+    -0x1.8c6ed2d353f06p-2, 0x1.a13368e668eep-2, -0x1.df5c774985adp-3,
+};
+inline constexpr Table cbrt = {cbrt_f32, cbrt_f64};
+
+/// lgamma(2 + t) = t (t + 1) P(t). On [-1, 1] the relative error is 2.2e-08.
+inline constexpr double lgamma_f32[] = {
+    0x1.b0ee6p-2, -0x1.9ae64ap-4, 0x1.0e0dd6p-5,
+    -0x1.95d43p-7, 0x1.472492p-8, -0x1.138f8ep-9,
+    0x1.eecb5cp-11, -0x1.bd94fap-12, 0x1.131b3cp-13,
+    -0x1.bcba6p-15, 0x1.470f12p-14, -0x1.432e78p-15,
+};
+/// lgamma(2 + t) = t (t + 1) P(t). On [-1, 1] the relative error is 3.2e-17.
+inline constexpr double lgamma_f64[] = {
+    0x1.b0ee6072093cep-2, -0x1.9ae6509ea10b6p-4, 0x1.0e0c9df2935fep-5,
+    -0x1.95ce223a97743p-7, 0x1.47974853924c1p-8, -0x1.145121fc894eap-9,
+    0x1.dfebcfa0a5d7cp-11, -0x1.a96a3e8f5aef8p-12, 0x1.7ed7300460c3p-13,
+    -0x1.5c86ee30e5784p-14, 0x1.402f81f40d8bp-15, -0x1.284b4c027060fp-16,
+    0x1.13db3308e85cbp-17, -0x1.027cda882b7d9p-18, 0x1.e64cf410bf9e6p-20,
+    -0x1.c3c50641ffd07p-21, 0x1.a8a03e807a4dep-22, -0x1.c75cdd408bb52p-23,
+    0x1.c20b52573016bp-24, -0x1.419feadef3a12p-26, 0x1.71cbe1c8af35ap-28,
+    -0x1.016093bc78b76p-25, 0x1.1b959bf45ed82p-26, 0x1.06ba388fbc577p-27,
+    -0x1.2fbee58324203p-28, -0x1.a4b30d32d7a28p-29, 0x1.b559d206bc049p-30,
+};
+inline constexpr Table lgamma = {lgamma_f32, lgamma_f64};
+
+/// gamma(a) = sqrt(2 pi w) (a/e)^a exp(w P(w^2)), w = 1/a. On [0, 0.333] the relative error is 3.2e-09.
+inline constexpr double stirling_f32[] = {
+    0x1.555544p-4, -0x1.6b7022p-9, 0x1.6d91d2p-11,
+};
+/// gamma(a) = sqrt(2 pi w) (a/e)^a exp(w P(w^2)), w = 1/a. On [0, 0.333] the relative error is 2.9e-18.
+inline constexpr double stirling_f64[] = {
+    0x1.5555555555547p-4, -0x1.6c16c16bb7c49p-9, 0x1.a01a002c3e032p-11,
+    -0x1.3812d80d8a85cp-11, 0x1.b926858f10afp-11, -0x1.f33078c6edb6ap-10,
+    0x1.8c321b84e8ee8p-8, -0x1.705b5e5c076f7p-6, 0x1.3d74ffb88d14p-4,
+    -0x1.890d2bd8ba091p-3, 0x1.e35322fcaceabp-3,
+};
+inline constexpr Table stirling = {stirling_f32, stirling_f64};
+
+/// sin(pi r) = pi r exp(r^2 P(r^2)). On [0, 0.5] the relative error is 3.1e-09.
+inline constexpr double log_sinc_f32[] = {
+    -0x1.a51a5ap+0, -0x1.151a4ap-1, -0x1.59dc96p-2,
+    -0x1.10bd68p-2, -0x1.d88c38p-4, -0x1.856624p-2,
+};
+/// sin(pi r) = pi r exp(r^2 P(r^2)). On [0, 0.5] the relative error is 1.4e-17.
+inline constexpr double log_sinc_f64[] = {
+    -0x1.a51a662530813p+0, -0x1.151322ac73d9ap-1, -0x1.5b40cb183b608p-2,
+    -0x1.010b34f14ffccp-2, -0x1.9a025368e8deap-3, -0x1.5561d9843c05ep-3,
+    -0x1.251326d3b531ep-3, -0x1.f6bd79e8519dfp-4, -0x1.02594319e5265p-3,
+    -0x1.fcfb30c8644f4p-6, -0x1.354674735b212p-2, 0x1.44e9d049c277dp-2,
+    -0x1.dd5c05c7708c1p-2,
+};
+inline constexpr Table log_sinc = {log_sinc_f32, log_sinc_f64};
+
 /// exp(r) = 1 + r P(r). On [-0.347, 0.347] the relative error is 9.2e-08.
 inline constexpr double fast_exp_f32[] = {
     0x1.fffff6p-1, 0x1.fffdc6p-2, 0x1.555a8p-3,
@@ -218,6 +300,14 @@ inline constexpr double ln2_f64[] = {
 };
 inline constexpr Table ln2 = {ln2_f32, ln2_f64};
 
+inline constexpr double ln10_f32[] = {
+    0x1.26bb1cp+1, -0x1.12aabap-25, -0x1.3e915ap-50,
+};
+inline constexpr double ln10_f64[] = {
+    0x1.26bb1bbb55516p+1, -0x1.f48ad494ea3e9p-53, -0x1.9ebae3ae0260cp-107,
+};
+inline constexpr Table ln10 = {ln10_f32, ln10_f64};
+
 inline constexpr double log2_e_f32[] = {
     0x1.715476p+0, 0x1.4ae0cp-26, -0x1.e8883p-52,
 };
@@ -257,6 +347,14 @@ inline constexpr double twelfth_f64[] = {
     0x1.5555555555555p-4, 0x1.5555555555555p-58, 0x1.5555555555555p-112,
 };
 inline constexpr Table twelfth = {twelfth_f32, twelfth_f64};
+
+inline constexpr double stirling_offset_f32[] = {
+    0x1.acfe3ap-2, -0x1.e6d052p-27, -0x1.acb6b4p-52,
+};
+inline constexpr double stirling_offset_f64[] = {
+    0x1.acfe390c97d69p-2, 0x1.3494bc9001442p-56, -0x1.b7f70c13dc1ccp-110,
+};
+inline constexpr Table stirling_offset = {stirling_offset_f32, stirling_offset_f64};
 
 /// The bits of 2/pi after the point, highest first.
 inline constexpr std::uint64_t two_over_pi[] = {

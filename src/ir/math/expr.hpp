@@ -31,6 +31,8 @@ class Expr {
 
   /// Another value, with the same builder and promises.
   Expr wrap(Value value) const { return {*builder_, value, promises_}; }
+  /// The same value, from which another builder computes. An op uses its first operand's builder.
+  Expr in(Builder& builder) const { return {builder, value_, promises_}; }
 
   /// A constant of this float's type.
   Expr real(f64 number) const { return wrap(builder_->real(type(), number)); }

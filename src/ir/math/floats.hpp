@@ -120,6 +120,12 @@ inline Expr with_sign_of(Expr x, Expr magnitude) {
   return (bits | sign_bit(x)).as_float();
 }
 
+/// f(x) for an odd function, given f(|x|).
+inline Expr mirrored(Expr x, Expr result) {
+  const Expr bits = result.bits();
+  return (bits ^ sign_bit(x)).as_float();
+}
+
 /// Negates x where an integer is odd.
 inline Expr negated_if_odd(Expr x, Expr integer) {
   const Expr sign = integer << int(bit_width(integer.type().scalar) - 1);

@@ -1,6 +1,7 @@
 #pragma once
 
-// The definitions of the math functions, on f32 and f64. Every formula keeps these rules:
+// The definitions of the math functions, on f32 and f64, from the files in formulas/.
+// Every formula keeps these rules:
 //
 // - No product feeds a sum except through an explicit `fma`, so contraction changes nothing.
 // - A plain `fma` may round twice, and a plain quotient or root may be approximate. A step that
@@ -9,6 +10,7 @@
 // - The bits of a NaN decide nothing but the bits of another NaN.
 
 #include "ir/math/arithmetic.hpp"
+#include "ir/math/branches.hpp"
 
 namespace kiln::ir::math {
 
@@ -16,16 +18,19 @@ namespace kiln::ir::math {
 Expr round(Expr x);
 Expr copysign(Expr x, Expr y);
 Expr rsqrt(Expr x);
+Expr cbrt(Expr x);
 Expr hypot(Expr x, Expr y);
 
 // exponentials.cpp
 Expr exp(Expr x);
 Expr exp2(Expr x);
+Expr exp10(Expr x);
 Expr expm1(Expr x);
 Expr sinh(Expr x);
 Expr cosh(Expr x);
 Expr tanh(Expr x);
 Expr erf(Expr x);
+Expr erfc(Expr x);
 /// A little more accurate than `exp`, so that a power which a float can hold comes out exactly.
 Expr exp_of_sum(Sum x);
 
@@ -49,14 +54,17 @@ struct Factored {
 
 /// For a positive, normal number.
 Factored factor_normal(Expr x);
+/// For any positive, finite number. Of a subnormal, `exponent` is that of a scaled x.
+Factored factor(Expr x);
+/// Corrects a logarithm of x where x is zero, infinite or NaN.
+Expr with_ends(Expr x, Expr logarithm);
+/// The logarithm of a positive, finite number, with 10 bits or so beyond the type's own. `pow` and
+/// `tgamma` multiply its error by several hundred.
+Sum long_log(Expr a);
 /// |x|^y with the sign of x^y.
 Expr with_sign_of_power(Expr magnitude, Expr x, Expr y);
 
 // trigonometry.cpp
-
-/// Whether rarely needed code may stand in an `if`.
-enum class Branching : u8 { forbidden, allowed };
-
 Expr sin(Expr x, Branching branching);
 Expr cos(Expr x, Branching branching);
 Expr tan(Expr x, Branching branching);
@@ -81,5 +89,32 @@ Expr asin(Expr x);
 Expr acos(Expr x);
 Expr atan(Expr x);
 Expr atan2(Expr y, Expr x);
+
+// gamma.cpp
+Expr lgamma(Expr x, Branching branching);
+Expr tgamma(Expr x, Branching branching);
+
+// remainders.cpp
+Expr fmod(Expr x, Expr y, Branching branching);
+Expr remainder(Expr x, Expr y, Branching branching);
+
+// representation.cpp
+Expr logb(Expr x);
+/// n is truncated, and a NaN counts as 0.
+Expr ldexp(Expr x, Expr n);
+/// Unlike the others, it takes narrow floats too, and steps by their own ulp.
+Expr nextafter(Expr x, Expr y);
+
+/// A number as `significand` 2^(`exponent` - `fraction_bits`), in integers as wide as it is.
+struct Unpacked {
+  /// Its leading bit is 2^`fraction_bits`, even for a subnormal.
+  Expr significand;
+  Expr exponent;
+};
+
+/// For a positive, finite number.
+Unpacked unpack(Expr a);
+/// x 2^n for any i32 n, rounded once.
+Expr times_power_of_two(Expr x, Expr n);
 
 }  // namespace kiln::ir::math

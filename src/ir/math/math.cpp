@@ -14,7 +14,7 @@ namespace fast = math::fast;
 namespace gpu = math::gpu;
 using math::Branching;
 
-/// One use of a function, on f32 or f64. With one operand, y is x.
+/// One use of a function, on its `computed_type`. With one operand, y is x.
 struct Call {
   Expr x;
   Expr y;
@@ -38,6 +38,11 @@ Expr of(const Call& call) {
   return formula(call.x, call.branching);
 }
 
+template <Expr (*formula)(Expr, Expr, Branching)>
+Expr of(const Call& call) {
+  return formula(call.x, call.y, call.branching);
+}
+
 /// An op's formula in each MathMode. Where a fast one is missing, the exact one serves.
 struct Formulas {
   Op op;
@@ -48,39 +53,51 @@ struct Formulas {
 
 // clang-format off
 constexpr Formulas table[] = {
-    {Op::div,      nullptr,         nullptr,         of<gpu::divide>},
-    {Op::sqrt,     nullptr,         nullptr,         of<gpu::square_root>},
-    {Op::round,    of<math::round>},
-    {Op::copysign, of<math::copysign>},
-    {Op::rsqrt,    of<math::rsqrt>, nullptr,         of<gpu::rsqrt>},
-    {Op::hypot,    of<math::hypot>, of<fast::hypot>, of<gpu::hypot>},
-    {Op::exp,      of<math::exp>,   of<fast::exp>,   of<gpu::exp>},
-    {Op::exp2,     of<math::exp2>,  of<fast::exp2>,  of<gpu::exp2>},
-    {Op::expm1,    of<math::expm1>},
-    {Op::log,      of<math::log>,   of<fast::log>,   of<gpu::log>},
-    {Op::log2,     of<math::log2>,  of<fast::log2>,  of<gpu::log2>},
-    {Op::log10,    of<math::log10>, of<fast::log10>, of<gpu::log10>},
-    {Op::log1p,    of<math::log1p>},
-    {Op::pow,      of<math::pow>,   of<fast::pow>,   of<gpu::pow>},
-    {Op::sin,      of<math::sin>,   of<fast::sin>,   of<gpu::sin>},
-    {Op::cos,      of<math::cos>,   of<fast::cos>,   of<gpu::cos>},
-    {Op::tan,      of<math::tan>,   of<fast::tan>,   of<gpu::tan>},
-    {Op::asin,     of<math::asin>},
-    {Op::acos,     of<math::acos>},
-    {Op::atan,     of<math::atan>},
-    {Op::atan2,    of<math::atan2>},
-    {Op::sinh,     of<math::sinh>},
-    {Op::cosh,     of<math::cosh>},
-    {Op::tanh,     of<math::tanh>,  of<fast::tanh>,  of<gpu::tanh>},
-    {Op::asinh,    of<math::asinh>},
-    {Op::acosh,    of<math::acosh>},
-    {Op::atanh,    of<math::atanh>},
-    {Op::erf,      of<math::erf>},
+    {Op::div,       nullptr,         nullptr,         of<gpu::divide>},
+    {Op::sqrt,      nullptr,         nullptr,         of<gpu::square_root>},
+    {Op::round,     of<math::round>},
+    {Op::copysign,  of<math::copysign>},
+    {Op::rsqrt,     of<math::rsqrt>, nullptr,         of<gpu::rsqrt>},
+    {Op::hypot,     of<math::hypot>, of<fast::hypot>, of<gpu::hypot>},
+    {Op::exp,       of<math::exp>,   of<fast::exp>,   of<gpu::exp>},
+    {Op::exp2,      of<math::exp2>,  of<fast::exp2>,  of<gpu::exp2>},
+    {Op::expm1,     of<math::expm1>},
+    {Op::log,       of<math::log>,   of<fast::log>,   of<gpu::log>},
+    {Op::log2,      of<math::log2>,  of<fast::log2>,  of<gpu::log2>},
+    {Op::log10,     of<math::log10>, of<fast::log10>, of<gpu::log10>},
+    {Op::log1p,     of<math::log1p>},
+    {Op::pow,       of<math::pow>,   of<fast::pow>,   of<gpu::pow>},
+    {Op::sin,       of<math::sin>,   of<fast::sin>,   of<gpu::sin>},
+    {Op::cos,       of<math::cos>,   of<fast::cos>,   of<gpu::cos>},
+    {Op::tan,       of<math::tan>,   of<fast::tan>,   of<gpu::tan>},
+    {Op::asin,      of<math::asin>},
+    {Op::acos,      of<math::acos>},
+    {Op::atan,      of<math::atan>},
+    {Op::atan2,     of<math::atan2>},
+    {Op::sinh,      of<math::sinh>},
+    {Op::cosh,      of<math::cosh>},
+    {Op::tanh,      of<math::tanh>,  of<fast::tanh>,  of<gpu::tanh>},
+    {Op::asinh,     of<math::asinh>},
+    {Op::acosh,     of<math::acosh>},
+    {Op::atanh,     of<math::atanh>},
+    {Op::erf,       of<math::erf>},
+    {Op::erfc,      of<math::erfc>},
+    {Op::cbrt,      of<math::cbrt>},
+    {Op::exp10,     of<math::exp10>},
+    {Op::lgamma,    of<math::lgamma>},
+    {Op::tgamma,    of<math::tgamma>},
+    {Op::logb,      of<math::logb>},
+    {Op::ldexp,     of<math::ldexp>},
+    {Op::fmod,      of<math::fmod>},
+    {Op::remainder, of<math::remainder>},
+    {Op::nextafter, of<math::nextafter>},
 };
 // clang-format on
 
 Scalar computed_type(const Function& kernel, const Inst& inst) {
-  return kernel.type(inst.result()).scalar == Scalar::f64 ? Scalar::f64 : Scalar::f32;
+  const Scalar type = kernel.type(inst.result()).scalar;
+  // The neighbour of a narrow float in f32 would round back to that float.
+  return is_narrow(type) && inst.op != Op::nextafter ? Scalar::f32 : type;
 }
 
 /// The formula that replaces an instruction, or null if it stays.
@@ -109,7 +126,7 @@ std::set<std::pair<Op, Scalar>> functions_to_call(const Function& kernel, const 
   constexpr size_t least_uses = 5;
   std::map<std::pair<Op, Scalar>, size_t> uses;
   walk(kernel.body, [&](const Inst& inst) {
-    if (is_math_function(inst.op)) {
+    if (is_math_function(inst.op) && !is_narrow(computed_type(kernel, inst))) {
       ++uses[{inst.op, computed_type(kernel, inst)}];
     }
   });

@@ -17,8 +17,9 @@ enum class MathMode : u8 {
 ///
 /// The exact expansions are the definitions of these ops, so every target with `fused_fma` and
 /// `exact_division` gives the same bits, with contraction or without. Other targets get longer
-/// steps where those rules matter. An op on constants becomes a constant. The only branch is the
-/// one that `sin`, `cos` and `tan` take for a huge angle. docs/math.md has the errors.
+/// steps where those rules matter. An op on constants becomes a constant. An expansion has no loop,
+/// and at most one branch: for a huge angle, a long remainder, or the gamma of a negative number.
+/// docs/math.md has the errors.
 ///
 /// With `may_call`, a long function that is used many times stays an op on f32 or f64, for the
 /// emitter to call.

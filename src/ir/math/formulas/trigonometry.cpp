@@ -43,12 +43,6 @@ Expr sin_of(Angle angle) {
   return negated_if_odd(unsigned_result, angle.quadrant >> 1);
 }
 
-/// f(x) for an odd function, given f(|x|).
-Expr mirrored(Expr x, Expr result) {
-  const Expr bits = result.bits();
-  return (bits ^ sign_bit(x)).as_float();
-}
-
 }  // namespace
 
 Expr tan_of(Angle angle) {

@@ -101,38 +101,20 @@ Angle reduce_huge(Expr a, int least) {
   return {to_radians(high, low, a.type().scalar), quadrant.bit_cast(integer_type(width, true))};
 }
 
-Value any_lane(Expr condition) {
-  Builder& builder = condition.builder();
-  Value any = builder.boolean(false);
-  for (const Value lane : builder.lanes(condition.value())) {
-    any = builder.either(any, lane);
-  }
-  return any;
-}
-
 }  // namespace
 
 Angle reduce_if_huge(Expr a, int exponent, Angle ordinary, Branching branching) {
   const Expr is_huge = a > std::ldexp(1.0, exponent);
-  const auto mended = [&](Builder& builder) -> Angle {
-    const Expr angle(builder, a.value(), a.promises());
-    const Angle huge = reduce_huge(angle, exponent);
-    // An infinity has become NaN in the ordinary way.
-    const Expr applies = (angle < infinity) & is_huge;
-    return {select(applies, huge.r, ordinary.r), select(applies, huge.quadrant, ordinary.quadrant)};
-  };
-
-  Builder& outside = a.builder();
-  if (branching == Branching::forbidden || outside.function().is_constant(a.value())) {
-    return mended(outside);
-  }
-  Inst& branch = outside.add_if(any_lane(is_huge), {a.type(), ordinary.quadrant.type()});
-  Builder inside = outside.at_end(branch.regions[0]);
-  const Angle angle = mended(inside);
-  inside.finish(Op::yield, {angle.r.value(), angle.quadrant.value()});
-  outside.at_end(branch.regions[1])
-      .finish(Op::yield, {ordinary.r.value(), ordinary.quadrant.value()});
-  return {a.wrap(branch.results[0]), a.wrap(branch.results[1])};
+  const std::vector<Expr> parts =
+      mend_if(is_huge, {ordinary.r, ordinary.quadrant}, branching, [&](Builder& builder) {
+        const Expr angle = a.in(builder);
+        const Angle huge = reduce_huge(angle, exponent);
+        // An infinity has become NaN in the ordinary way.
+        const Expr applies = (angle < infinity) & is_huge;
+        return std::vector{select(applies, huge.r, ordinary.r),
+                           select(applies, huge.quadrant, ordinary.quadrant)};
+      });
+  return {parts[0], parts[1]};
 }
 
 }  // namespace kiln::ir::math

@@ -118,6 +118,12 @@ Expr exp2(Expr x) {
   return scaled(fma(polynomial(r, coefficients::exp2), r, 1), exponent);
 }
 
+Expr exp10(Expr x) {
+  const std::span<const f64> ln10 = numbers_for(x, coefficients::ln10);
+  const Sum product = exact_product(x, x.real(ln10[0]));
+  return exp_of_sum({product.head, fma(x, ln10[1], product.tail)});
+}
+
 /// expm1(x) = (2^n - 1) + 2^n expm1(r). It is summed at half its size, where 2^n is in range.
 Expr expm1(Expr x) {
   const Expr clamped = clamp(x, by_width(x, -18, -38), by_width(x, 89, 710));
@@ -172,6 +178,19 @@ Expr erf(Expr x) {
   const Expr scale = power_of_two(y.exponent);
   const Expr head = 1 - scale;
   return with_sign_of(x, fma(-scale, expm1_r, head));
+}
+
+/// erfc(a) = exp(-a^2) g / (1 + 2 a), where g stays between 1 and 1.3. erfc(-a) = 2 - erfc(a).
+Expr erfc(Expr x) {
+  // It rounds to 0 here, where its fit ends.
+  const Expr a = at_most(abs(x), by_width(x, 10.25, 27.5));
+  const Expr u = quotient(a, a + 3);
+  const Expr g_less_one = polynomial(u - 0.5, coefficients::erfc) * u;
+  const Expr gaussian = exp_of_sum(exact_product(-a, a));
+  const Expr numerator = fma(gaussian, g_less_one, gaussian);
+  const Expr result = quotient(numerator, fma(a, 2, 1));
+  const Expr complement = 2 - result;
+  return select(x < 0, complement, result);
 }
 
 }  // namespace kiln::ir::math

@@ -10,22 +10,6 @@ namespace {
 
 using std::numbers::ln2;
 
-/// Like `factor_normal`, for any positive, finite number. The result's `exponent` is that of a
-/// scaled x.
-Factored factor(Expr x) {
-  const int shift = fraction_bits(x);
-  const Expr subnormal = x < least_normal(x);
-  Factored parts = factor_normal(select(subnormal, x * std::ldexp(1.0, shift), x));
-  parts.n = select(subnormal, parts.n - shift, parts.n);
-  return parts;
-}
-
-/// Corrects a logarithm of x where x is zero, infinite or NaN.
-Expr with_ends(Expr x, Expr logarithm) {
-  const Expr result = select(x < infinity, logarithm, x);
-  return select(equal(x, 0), -infinity, result);
-}
-
 /// Like `with_ends`, and gives NaN where x is negative.
 Expr with_special_values(Expr x, Expr logarithm) {
   const Expr result = with_ends(x, logarithm);
@@ -61,8 +45,30 @@ Expr is_large(Expr a) {
   return a > std::ldexp(16.0, fraction_bits(a));
 }
 
-/// log(a), with 10 bits or so beyond the type's own: `pow` multiplies its error by up to 745.
-///
+}  // namespace
+
+Factored factor_normal(Expr x) {
+  const int shift = fraction_bits(x);
+  const Expr bits = x.bits();
+  const Expr exponent = (bits - x.real(std::numbers::sqrt2 / 2).bits()) >> shift;
+  const Expr m = (bits - (exponent << shift)).as_float();
+  // Through i32, because x86 converts no i64 lanes before AVX-512.
+  return {exponent.cast(Scalar::i32).cast(x.type().scalar), m - 1, exponent};
+}
+
+Factored factor(Expr x) {
+  const int shift = fraction_bits(x);
+  const Expr subnormal = x < least_normal(x);
+  Factored parts = factor_normal(select(subnormal, x * std::ldexp(1.0, shift), x));
+  parts.n = select(subnormal, parts.n - shift, parts.n);
+  return parts;
+}
+
+Expr with_ends(Expr x, Expr logarithm) {
+  const Expr result = select(x < infinity, logarithm, x);
+  return select(equal(x, 0), -infinity, result);
+}
+
 /// log(1 + f) = 2 atanh(s/2) = s + s^3/12 + s^5 P(s^2), where s = f / (1 + f/2).
 Sum long_log(Expr a) {
   const auto [n, f, exponent] = factor(a);
@@ -88,17 +94,6 @@ Sum long_log(Expr a) {
   const Expr total = fma(n, ln2, head);
   const Expr lost = add_multiple(n, ln2, -total) + head;
   return exact_sum(total, fma(n, numbers_for(a, coefficients::ln2)[1], lost + tail));
-}
-
-}  // namespace
-
-Factored factor_normal(Expr x) {
-  const int shift = fraction_bits(x);
-  const Expr bits = x.bits();
-  const Expr exponent = (bits - x.real(std::numbers::sqrt2 / 2).bits()) >> shift;
-  const Expr m = (bits - (exponent << shift)).as_float();
-  // Through i32, because x86 converts no i64 lanes before AVX-512.
-  return {exponent.cast(Scalar::i32).cast(x.type().scalar), m - 1, exponent};
 }
 
 /// log(x) = n log(2) + log(1 + f).

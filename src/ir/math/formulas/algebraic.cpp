@@ -1,4 +1,4 @@
-// The functions that need no polynomial.
+// The functions of signs and roots, and `round`.
 
 #include "ir/math/formulas.hpp"
 
@@ -26,6 +26,35 @@ Expr rsqrt(Expr x) {
     y = select(abs(error) < 1, mended, first);
   }
   return y;
+}
+
+/// cbrt(2^(3 k) z) = 2^k cbrt(z). A polynomial gives more than half of the bits, and a step of
+/// Newton's method the rest.
+Expr cbrt(Expr x) {
+  constexpr f64 cbrt_of_4 = 1.5874010519681994;
+  const Expr a = abs(x);
+  const Factored parts = factor(a);
+  const auto [k, exponent] = nearest_integer(parts.n, 1.0 / 3, exponent_bias(x));
+  // z = 2^j (1 + f), where j is -1, 0 or 1.
+  const Expr j = fma(k, -3, parts.n);
+  const Expr is_halved = j < 0;
+  const Expr is_doubled = j > 0;
+  const auto to_the_j = [&](f64 base) {
+    return select(is_halved, 1 / base, select(is_doubled, base, x.real(1)));
+  };
+  const Expr m = parts.f + 1;
+  const Expr z = m * to_the_j(2);
+  const Expr unscaled = polynomial(parts.f, coefficients::cbrt);
+  const Expr inverse_square = unscaled * to_the_j(1 / cbrt_of_4);
+
+  const Expr y = z * inverse_square;
+  const Sum square = exact_product(y, y);
+  const Expr minus_y = -y;
+  const Expr residual = fma(square.tail, minus_y, cancelling_fma(square.head, minus_y, z));
+  const Expr refined = fma(residual, inverse_square * (1.0 / 3), y);
+  const Expr result = with_sign_of(x, refined * power_of_two(exponent));
+  const Expr is_finite = a < infinity;
+  return select((a > 0) & is_finite, result, x);
 }
 
 Expr hypot(Expr x, Expr y) {
