@@ -1,7 +1,6 @@
 // References, checks, loads, stores and atomics.
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/format.hpp"
 #include "ir/analyses/reference.hpp"
@@ -67,10 +66,6 @@ void Machine::access(Unit& unit, const Step& step) {
   }
 
   const Root& root = code_.roots[step.target];
-  Bytes& arrays = root.space == Space::local ? unit.local : cube_->shared;
-  const Actual* buffer = root.space == Space::global ? &launch_.actuals[root.place] : nullptr;
-  const u64 root_bytes =
-      buffer != nullptr ? buffer->length * size_of(kernel_.type(root.value).element()) : root.bytes;
   const u64 lane_bytes = size_of({type.scalar});
   const u64 bytes = lane_bytes * type.width;
   const u64 index = r[step.in[1]];
@@ -82,73 +77,112 @@ void Machine::access(Unit& unit, const Step& step) {
     report(inst, unit, describe_deed(site, i64(index), i64(length)));
     return;
   }
-  if (offset < 0 || offset + bytes > root_bytes) {
+  if (offset < 0 || offset + bytes > bytes_of(root)) {
     report(inst, unit,
            describe_access(unit, step) + ", which reaches beyond " + describe(kernel_, root.value));
     return;
   }
-  const auto load_from = [&](const void* from) {
+  const auto load_lanes = [&](const auto& bits_at) {
     for (u32 lane = 0; lane < type.width; ++lane) {
-      u64& value = r[step.out + lane];
-      std::memcpy(&value, static_cast<const char*>(from) + lane * lane_bytes, lane_bytes);
-      value = type.scalar == Scalar::boolean ? u64{value != 0} : value;
+      const u64 bits = bits_at(lane * lane_bytes);
+      r[step.out + lane] = type.scalar == Scalar::boolean ? u64{bits != 0} : bits;
     }
   };
   if (root.space == Space::constant) {
-    load_from(&code_.tables[root.place + u64(offset)]);
+    const char* const from = &code_.tables[root.place + u64(offset)];
+    load_lanes([&](u64 at) { return read_bits(from + at, lane_bytes); });
     return;
   }
-  std::byte* const place =
-      (buffer != nullptr ? buffer->data : &arrays.data[root.place]) + u64(offset);
-  u8* const written =
-      (buffer != nullptr ? buffer->written : &arrays.written[root.place]) + u64(offset);
+  const Place place =
+      start_of(step.target, root.space == Space::local ? unit.local : cube_->shared) + u64(offset);
 
   const u64 changes_before = changes_;
-  const bool is_unwritten = std::count(written, written + bytes, 0) != 0;
+  const bool reads_unwritten = has_effect(inst.op, reads) && !is_written(place, bytes);
   const bool wrote =
       has_effect(inst.op, atomic) ? update(unit, step, place) : has_effect(inst.op, writes);
   if (inst.op == Op::load) {
-    load_from(place);
+    load_lanes([&](u64 at) { return load(place + at, lane_bytes); });
   }
   for (u32 lane = 0; inst.op == Op::store && lane < type.width; ++lane) {
-    store(place + lane * lane_bytes, &r[step.in[2] + lane], lane_bytes);
+    store(place + lane * lane_bytes, r[step.in[2] + lane], lane_bytes);
   }
   if (is_contended_[step.target]) {
-    look_for_race(unit, step, place, bytes, wrote,
+    look_for_race(unit, step, place.data, bytes, wrote,
                   inst.op == Op::store && changes_ == changes_before);
   }
-  if (is_unwritten && has_effect(inst.op, reads)) {
+  if (reads_unwritten) {
     note_unwritten(unit, step, wrote);
-  }
-  if (wrote) {
-    std::fill_n(written, bytes, 1);
   }
   if (wrote && releases(inst.order())) {
     ++unit.now.releases;
   }
 }
 
-void Machine::store(std::byte* place, const void* value, size_t bytes) {
-  changes_ += std::memcmp(place, value, bytes) != 0 ? 1 : 0;
-  std::memcpy(place, value, bytes);
+u64 Machine::bytes_of(const Root& root) const {
+  return root.space == Space::global
+             ? launch_.actuals[root.place].length * size_of(kernel_.type(root.value).element())
+             : root.bytes;
 }
 
-bool Machine::update(Unit& unit, const Step& step, std::byte* place) {
+Place Machine::start_of(size_t root, Bytes& arrays) const {
+  const u64 place = code_.roots[root].place;
+  if (code_.roots[root].space != Space::global) {
+    return {&arrays.data[place], &arrays.written[place]};
+  }
+  const Actual& buffer = launch_.actuals[place];
+  return {buffer.data, buffer.written, speculation_ != nullptr && is_contended_[root]};
+}
+
+u64 Machine::load(const Place& from, u64 bytes) const {
+  return from.is_buffered ? speculation_->load(from, bytes) : read_bits(from.data, bytes);
+}
+
+void Machine::store(const Place& to, u64 bits, u64 bytes) {
+  changes_ += load(to, bytes) != read_bits(&bits, bytes) ? 1 : 0;
+  write(to, bits, bytes);
+}
+
+void Machine::write(const Place& to, u64 bits, u64 bytes) const {
+  if (to.is_buffered) {
+    speculation_->store(to, bits, bytes);
+  } else {
+    write_bits(to.data, to.written, bits, bytes);
+  }
+}
+
+bool Machine::is_written(const Place& place, u64 bytes) const {
+  return place.is_buffered ? speculation_->is_written(place, bytes)
+                           : std::count(place.written, place.written + bytes, 0) == 0;
+}
+
+bool Machine::update(Unit& unit, const Step& step, const Place& place) {
   u64* const r = unit.registers.data();
   const Inst& inst = *step.inst;
   const Scalar type = kernel_.type(inst.operands[0]).scalar;
-  u64 old = 0;
-  std::memcpy(&old, place, size_of({type}));
+  if (place.is_buffered && (inst.order() != Order::relaxed || has_fences_)) {
+    // Only a cluster in its turn sees what the earlier ones have released.
+    step_limit_ = 0;
+  } else if (place.is_buffered && step.drops_result && inst.scope() == Scope::device) {
+    if (const std::optional<Op> join = combining_op(inst.op)) {
+      // This counts as no change, so a speculation misses no deadlock that a serial run would find.
+      speculation_->defer_update(place, meaning_of(*join), type, r[step.in[2]]);
+      return true;
+    }
+  }
+  const u64 bytes = size_of({type});
+  const u64 old = load(place, bytes);
   const bool wrote =
       inst.op == Op::atomic_compare_exchange ? old == r[step.in[2]] : has_effect(inst.op, writes);
   if (wrote) {
-    const u64 next = updated(inst.op, type, old, r[step.in[2]], r[step.in[3]]);
-    store(place, &next, size_of({type}));
+    store(place, updated(inst.op, type, old, r[step.in[2]], r[step.in[3]]), bytes);
   }
-  if (!inst.results.empty()) {
+  if (!inst.results.empty() && !step.drops_result) {
     r[step.out] = old;
   }
-  synchronize(unit, inst, place, wrote);
+  if (place.is_buffered) {
+    speculation_->note_atomic(place, bytes, wrote);
+  }
+  synchronize(unit, inst, place.data, wrote);
   return wrote;
 }
 

@@ -37,13 +37,10 @@ Epoch Machine::start_on(Unit& unit, Queue queue, const Inst& inst) {
 
 /// Checks and records an access to `count` elements, and gives their address. Null if any is out of
 /// bounds.
-std::byte* Machine::access_elements(Unit& unit, const Step& step, Cube& in, Value reference,
-                                    Index index, Index count, bool writes, const Epoch& when) {
+Place Machine::access_elements(Unit& unit, const Step& step, Cube& in, Value reference, Index index,
+                               Index count, bool writes, const Epoch& when) {
   const auto root = std::ranges::find(code_.roots, root_of(kernel_, reference), &Root::value);
-  const Actual* buffer = root->space == Space::global ? &launch_.actuals[root->place] : nullptr;
-  const u64 root_bytes = buffer != nullptr
-                             ? buffer->length * size_of(kernel_.type(root->value).element())
-                             : root->bytes;
+  const auto root_number = size_t(root - code_.roots.begin());
   const u64 size = size_of(kernel_.type(reference).element());
   const Register first = *code_.firsts.at(reference);
   const Wide offset = Wide(i64(unit.registers[first])) + Wide(index) * size;
@@ -57,27 +54,31 @@ std::byte* Machine::access_elements(Unit& unit, const Step& step, Cube& in, Valu
   };
   const auto length = Index(unit.registers[first + 1]);
   if (index < 0 || index > length - count || offset < 0 ||
-      offset + Wide(count) * size > root_bytes) {
+      offset + Wide(count) * size > bytes_of(*root)) {
     report(*step.inst, unit, format("{}, which has {}", deed(), length));
-    return nullptr;
+    return {};
   }
-  std::byte* const place =
-      (buffer != nullptr ? buffer->data : &in.shared.data[root->place]) + u64(offset);
-  u8* const written =
-      (buffer != nullptr ? buffer->written : &in.shared.written[root->place]) + u64(offset);
-  if (is_contended_[root - code_.roots.begin()]) {
+  const Place place = start_of(root_number, in.shared) + u64(offset);
+  if (is_contended_[root_number]) {
     if (const RacingAccess* racing = history_of(root->space)
-                                         .add(reinterpret_cast<u64>(place), count * size,
+                                         .add(reinterpret_cast<u64>(place.data), count * size,
                                               {step.inst, when}, {unit.now, unit.known, writes})) {
       report_race(unit, *step.inst, deed(), *racing);
     }
   }
-  if (writes) {
-    std::fill_n(written, count * size, 1);
-  } else if (std::count(written, written + count * size, 0) != 0) {
+  if (writes && !place.is_buffered) {
+    std::fill_n(place.written, count * size, 1);
+  } else if (!writes && !is_written(place, count * size)) {
     report(*step.inst, unit, deed() + ", which nothing has written");
   }
   return place;
+}
+
+void Machine::transfer(const Place& to, const Place& from, u64 bytes, Scalar type) const {
+  const u64 size = size_of({type});
+  for (u64 at = 0; at < bytes; at += size) {
+    write(to + at, load(from + at, size), size);
+  }
 }
 
 void Machine::copy(Unit& unit, const Step& step) {
@@ -87,12 +88,14 @@ void Machine::copy(Unit& unit, const Step& step) {
   const Index lanes = std::clamp<Index>(number(4), 0, type.width);
   const Epoch when = start_on(unit, Queue::copies, *step.inst);
   const auto first = Index(u64(number(3)) * type.width);
-  const std::byte* from =
+  const Place from =
       lanes > 0 ? access_elements(unit, step, *cube_, operands[2], first, lanes, false, when)
-                : nullptr;
-  if (std::byte* to = access_elements(unit, step, *cube_, operands[0], number(1), 1, true, when)) {
-    std::memset(to, 0, size_of(type.element()));
-    std::copy_n(from, from != nullptr ? lanes * size_of({type.scalar}) : 0, to);
+                : Place();
+  const Place to = access_elements(unit, step, *cube_, operands[0], number(1), 1, true, when);
+  if (to.data != nullptr) {
+    const u64 bytes = from.data != nullptr ? lanes * size_of({type.scalar}) : 0;
+    transfer(to, from, bytes, type.scalar);
+    std::memset(to.data + bytes, 0, size_of(type.element()) - bytes);
   }
 }
 
@@ -116,9 +119,9 @@ void Machine::move_box(Unit& unit, const Step& step, Cube& in) {
   }
   const Epoch when = loads ? Epoch{barrier->cube, barrier->agent, no_phase, barrier->ended}
                            : start_on(unit, Queue::stores, *step.inst);
-  std::byte* const near = access_elements(unit, step, in, move.shared, number(move.at),
-                                          move.box.rows * columns, loads, when);
-  for (Index i = 0; near != nullptr && i < move.box.rows * columns; ++i) {
+  const Place near = access_elements(unit, step, in, move.shared, number(move.at),
+                                     move.box.rows * columns, loads, when);
+  for (Index i = 0; near.data != nullptr && i < move.box.rows * columns; ++i) {
     Wide far = number(move.offset);
     bool is_inside = true;
     for (size_t axis = 0, rank = move.start.size(); axis < rank && is_inside; ++axis) {
@@ -128,14 +131,14 @@ void Machine::move_box(Unit& unit, const Step& step, Cube& in) {
       is_inside = position >= 0 && position < number(move.extents[axis]);
       far += is_inside ? position * number(move.strides[axis]) : 0;
     }
-    std::byte* const own = near + swizzled_byte(i * size, move.box.swizzle);
-    std::byte* const other =
+    const Place own = near + swizzled_byte(i * size, move.box.swizzle);
+    const Place other =
         is_inside ? access_elements(unit, step, in, move.tensor, Index(far), 1, !loads, when)
-                  : nullptr;
-    if (other != nullptr) {
-      std::memcpy(loads ? own : other, loads ? other : own, size);
+                  : Place();
+    if (other.data != nullptr) {
+      transfer(loads ? own : other, loads ? other : own, size, kernel_.type(move.shared).scalar);
     } else if (loads) {
-      std::memset(own, 0, size);
+      std::memset(own.data, 0, size);
     }
   }
   if (loads) {
@@ -149,7 +152,8 @@ BarrierState* Machine::barrier_at(Unit& unit, const Step& step, Cube& in, Value 
                                   Value index) {
   const bool makes = step.inst->op == Op::barrier_init;
   const std::byte* place =
-      access_elements(unit, step, in, barriers, Index(operand(unit, index)), 1, makes, unit.now);
+      access_elements(unit, step, in, barriers, Index(operand(unit, index)), 1, makes, unit.now)
+          .data;
   if (place != nullptr && makes) {
     const auto arrivals = Index(operand(unit, step.inst->operands[2]));
     if (arrivals < 1 || arrivals > max_barrier_count || cube_->barriers.contains(place)) {

@@ -16,6 +16,11 @@ class Flattener {
   Flattener(const Function& kernel, Code& code) : kernel_(kernel), code_(code) {}
 
   void run() {
+    walk(kernel_.body, [&](const Inst& inst) {
+      for (const Value operand : inst.operands) {
+        is_used_[operand] = 1;
+      }
+    });
     for (const Param& param : kernel_.params) {
       code_.roots.push_back({param.value, Space::global, code_.parameters.size()});
       code_.parameters.push_back(first(param.value));
@@ -220,6 +225,7 @@ class Flattener {
     }
     if (is_access(inst.op)) {
       step.kind = Kind::access;
+      step.drops_result = is_atomic_update(inst.op) && is_used_.at(inst.result()) == 0;
       const Value root = root_of(kernel_, inst.operands[0]);
       step.target = u32(std::ranges::find(code_.roots, root, &Root::value) - code_.roots.begin());
     } else if (has_effect(inst.op, collective) ||
@@ -240,6 +246,7 @@ class Flattener {
 
   const Function& kernel_;
   Code& code_;
+  ValueMap<u8> is_used_;
   std::map<Label, LoopJoins> loops_;
   std::vector<u32> nest_;
 };

@@ -47,6 +47,8 @@ struct Step {
   Kind kind = Kind::exit;
   Scalar type = Scalar::boolean;
   Scalar result = Scalar::boolean;
+  /// For an atomic update: nothing uses its result.
+  bool drops_result = false;
   Register out = 0;
   /// The first register of each operand.
   std::array<Register, 5> in = {};

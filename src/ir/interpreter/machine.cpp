@@ -6,14 +6,8 @@
 
 #include "core/format.hpp"
 #include "ir/analyses/reference.hpp"
-#include "ir/blocks/blocks.hpp"
-#include "ir/calls/calls.hpp"
-#include "ir/lowering/lowering.hpp"
-#include "ir/math/math.hpp"
-#include "kiln/core/float_mode.hpp"
 
-namespace kiln::ir {
-namespace interpreter {
+namespace kiln::ir::interpreter {
 namespace {
 
 using Kind = Step::Kind;
@@ -61,13 +55,14 @@ Machine::Machine(const Function& kernel, const Code& code, const Launch& launch)
       code_(code),
       launch_(launch),
       has_fences_(contains(kernel.body, [](const Inst& inst) { return inst.op == Op::fence; })),
+      first_registers_(code.registers),
       global_history_(grain_of(kernel, Space::global), false),
       shared_history_(grain_of(kernel, Space::shared), true) {
-  Unit model{.registers = code.registers, .trips = std::vector<u64>(code.loop_count)};
+  const Unit model{.trips = std::vector<u64>(code.loop_count)};
   for (size_t i = 0; i < kernel.params.size(); ++i) {
     const Type type = kernel.type(kernel.params[i].value);
     const bool is_buffer = type.is_reference();
-    model.registers[code.parameters[i] + (is_buffer ? 1 : 0)] =
+    first_registers_[code.parameters[i] + (is_buffer ? 1 : 0)] =
         is_buffer ? launch.actuals[i].length : launch.actuals[i].bits & all_ones(type.scalar);
   }
   cluster_.assign(kernel.cluster_dim, {std::vector(kernel.cube_dim(), model)});
@@ -80,27 +75,52 @@ Machine::Machine(const Function& kernel, const Code& code, const Launch& launch)
   }
 }
 
-std::optional<std::string> Machine::run() {
-  if (kernel_.grid_parameter != 0) {
-    const Actual& grid = launch_.actuals[kernel_.grid_parameter - 1];
-    if (std::ranges::count(std::span(grid.written, grid.length * sizeof(u32)), 0) != 0) {
-      return message_at(kernel_.location,
-                        format("kernel '{}' takes its grid from a buffer that nothing has written.",
-                               kernel_.name));
+bool Machine::tracks_every_written_byte() const {
+  const auto overlap = [&](size_t a, size_t b) {
+    const auto start = [&](size_t i) { return reinterpret_cast<u64>(launch_.actuals[i].data); };
+    return start(a) < start(b) + bytes_of(code_.roots[b]) &&
+           start(b) < start(a) + bytes_of(code_.roots[a]);
+  };
+  // The first roots are the parameters.
+  for (size_t a = 0; a < kernel_.params.size(); ++a) {
+    for (size_t b = 0; b < kernel_.params.size(); ++b) {
+      if (is_contended_[a] && !is_contended_[b] && overlap(a, b)) {
+        return false;
+      }
     }
   }
-  const auto [x, y, z] = launch_.cubes;
-  for (Index next = 0; next < x * y * z;) {
-    shared_history_.clear();
-    for (Cube& cube : cluster_) {
-      cube_ = &cube;
-      start_cube(next++);
-    }
-    if (!run_cluster()) {
-      break;
-    }
+  return true;
+}
+
+Outcome Machine::run(Index cluster) {
+  steps_ = 0;
+  shared_history_.clear();
+  for (Index flat_pos = cluster * std::ssize(cluster_); Cube& cube : cluster_) {
+    cube_ = &cube;
+    start_cube(flat_pos++);
   }
-  return finding_;
+  const bool has_ended = run_cluster() && step_limit_ != 0;
+  return {has_ended, finding_.has_value(), steps_};
+}
+
+Outcome Machine::speculate(Index cluster, Speculation& speculation, u64 step_limit) {
+  speculation.clear();
+  speculation_ = &speculation;
+  step_limit_ = step_limit;
+  released_.clear();
+  finding_.reset();
+  unwritten_read_ = nullptr;
+  return run(cluster);
+}
+
+bool Machine::try_commit(Speculation& speculation, const Outcome& outcome) {
+  const bool is_finding_final = finding_ && unwritten_read_ == nullptr;
+  if (!outcome.has_ended || (outcome.has_finding && !is_finding_final) ||
+      speculation.conflicts_with(global_history_)) {
+    return false;
+  }
+  speculation.commit(global_history_);
+  return true;
 }
 
 void Machine::start_cube(Index flat_pos) {
@@ -115,6 +135,7 @@ void Machine::start_cube(Index flat_pos) {
     unit.now = {u32(flat_pos), number++};
     unit.step = code_.steps.data();
     unit.is_waiting = false;
+    unit.registers = first_registers_;
     unit.local.reset(code_.local_bytes);
     unit.known = {};
     unit.fenced = {};
@@ -207,12 +228,13 @@ bool Machine::run_plane(std::span<Unit> plane) {
 }
 
 /// Runs the unit to its next collective op, wait or exit. Returns false if it is in an endless
-/// loop.
+/// loop, or past the step limit.
 bool Machine::advance(Unit& unit) {
   u64* const r = unit.registers.data();
   earlier_.step = nullptr;
   for (const Step* next = unit.step;;) {
     const Step& step = *next++;
+    ++steps_;
     const auto jump = [&] { next = &code_.steps[step.target]; };
     switch (step.kind) {
       case Kind::compute:
@@ -243,7 +265,8 @@ bool Machine::advance(Unit& unit) {
         break;
       case Kind::next_trip:
         unit.step = &step;
-        if (++unit.trips[step.out] % trips_between_deadlock_tests == 0 && is_stuck(unit)) {
+        if (steps_ > step_limit_ ||
+            (++unit.trips[step.out] % trips_between_deadlock_tests == 0 && is_stuck(unit))) {
           return false;
         }
         jump();
@@ -319,16 +342,4 @@ void Machine::report(const Inst& inst, const Unit& unit, const std::string& deed
   }
 }
 
-}  // namespace interpreter
-
-Interpreter::Interpreter(Function kernel, const Target& target)
-    : kernel_(std::move(kernel)),
-      code_((inline_all_functions(kernel_), expand_blocks(kernel_), expand_math(kernel_, target),
-             lower_fragments_for_interpreter(kernel_, target), kernel_)) {}
-
-std::optional<std::string> Interpreter::run(const Launch& launch) const {
-  const detail::IeeeFloatMode for_the_evaluator;
-  return interpreter::Machine(kernel_, code_, launch).run();
-}
-
-}  // namespace kiln::ir
+}  // namespace kiln::ir::interpreter

@@ -1,16 +1,18 @@
 #pragma once
 
-// The state of one launch of the interpreter.
+// Runs the clusters of one launch, one at a time. A cluster starts from a clean state, so what it
+// does depends only on its position and on global memory, and not on which Machine runs it.
 
 #include "ir/interpreter/interpreter.hpp"
 #include "ir/interpreter/races.hpp"
+#include "ir/interpreter/speculation.hpp"
 
 namespace kiln::ir::interpreter {
 
 /// Bytes, and whether each has been written.
 struct Bytes {
   void reset(u64 size) {
-    data.resize(size);
+    data.assign(size, {});
     written.assign(size, 0);
   }
 
@@ -76,11 +78,31 @@ struct Cube {
   std::map<std::pair<u32, u32>, AccessRecord> visits;
 };
 
+/// How the run of one cluster went.
+struct Outcome {
+  /// False if its units could not go on, or if its speculation was given up.
+  bool has_ended = false;
+  bool has_finding = false;
+  u64 steps = 0;
+};
+
 class Machine {
  public:
   Machine(const Function& kernel, const Code& code, const Launch& launch);
 
-  std::optional<std::string> run();
+  /// Runs a cluster in its turn. Each earlier one must have been run or committed by this Machine.
+  Outcome run(Index cluster);
+  /// Runs a cluster ahead of its turn, without writing to global memory. Gives up in a loop after
+  /// `step_limit` steps, and at an atomic that may order it with another cluster.
+  Outcome speculate(Index cluster, Speculation& speculation, u64 step_limit);
+  /// Commits the next cluster from another Machine's speculation, if `run` would give the same.
+  bool try_commit(Speculation& speculation, const Outcome& outcome);
+
+  /// False if a buffer that the kernel takes to be read-only overlaps one that it writes. Conflicts
+  /// between clusters would then go unseen.
+  bool tracks_every_written_byte() const;
+  u64 global_grain() const { return global_history_.grain(); }
+  const std::optional<std::string>& finding() const { return finding_; }
 
  private:
   // machine.cpp
@@ -113,7 +135,7 @@ class Machine {
   void check(Unit& unit, const Step& step);
   void access(Unit& unit, const Step& step);
   /// Runs an atomic, and tells whether it wrote. A compare-exchange that fails only reads.
-  bool update(Unit& unit, const Step& step, std::byte* place);
+  bool update(Unit& unit, const Step& step, const Place& place);
   void synchronize(Unit& unit, const Inst& inst, const std::byte* place, bool wrote);
   static void fence(Unit& unit, const Inst& inst);
   void look_for_race(Unit& unit, const Step& step, const std::byte* place, u64 bytes, bool wrote,
@@ -121,11 +143,21 @@ class Machine {
   void report_race(const Unit& unit, const Inst& inst, const std::string& deed,
                    const RacingAccess& racing);
   History& history_of(Space space) {
-    return space == Space::shared ? shared_history_ : global_history_;
+    return space == Space::shared    ? shared_history_
+           : speculation_ != nullptr ? speculation_->history()
+                                     : global_history_;
   }
   void note_unwritten(const Unit& unit, const Step& step, bool wrote);
   std::string describe_access(const Unit& unit, const Step& step, bool wrote = true) const;
-  void store(std::byte* place, const void* value, size_t bytes);
+  u64 bytes_of(const Root& root) const;
+  /// The start of a root. `arrays` holds it, unless it is a buffer.
+  Place start_of(size_t root, Bytes& arrays) const;
+  // These three take a number of at most 8 bytes.
+  u64 load(const Place& from, u64 bytes) const;
+  void write(const Place& to, u64 bits, u64 bytes) const;
+  /// A write that counts in `changes_`.
+  void store(const Place& to, u64 bits, u64 bytes);
+  bool is_written(const Place& place, u64 bytes) const;
 
   // async.cpp
   /// Returns false for a wait whose phase has not ended.
@@ -134,8 +166,9 @@ class Machine {
   Epoch start_on(Unit& unit, Queue queue, const Inst& inst);
   u32 agent_of(const Unit& unit, Queue queue) const;
   /// A reference to a shared array is taken in the cube `in`.
-  std::byte* access_elements(Unit& unit, const Step& step, Cube& in, Value reference, Index index,
-                             Index count, bool writes, const Epoch& when);
+  Place access_elements(Unit& unit, const Step& step, Cube& in, Value reference, Index index,
+                        Index count, bool writes, const Epoch& when);
+  void transfer(const Place& to, const Place& from, u64 bytes, Scalar type) const;
   void copy(Unit& unit, const Step& step);
   void move_box(Unit& unit, const Step& step, Cube& in);
   void signal(Unit& unit, const Step& step);
@@ -150,6 +183,8 @@ class Machine {
   const Code& code_;
   const Launch& launch_;
   const bool has_fences_;
+  /// The registers that each unit starts with.
+  std::vector<u64> first_registers_;
   std::vector<Cube> cluster_;
   /// The cube that is running.
   Cube* cube_ = nullptr;
@@ -159,6 +194,11 @@ class Machine {
   std::vector<bool> is_contended_;
   /// What atomics have released at each address: to each cube, and under the key -1 to all cubes.
   std::map<const std::byte*, std::map<Index, VectorClock>> released_;
+  /// Null unless the running cluster is ahead of its turn.
+  Speculation* speculation_ = nullptr;
+  /// The steps that the running cluster has taken. The limit is 0 once it has been given up.
+  u64 steps_ = 0;
+  u64 step_limit_ = ~u64{0};
   u64 phases_ended_ = 0;
   /// Counts the stores that changed something.
   u64 changes_ = 0;

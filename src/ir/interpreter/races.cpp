@@ -1,6 +1,7 @@
 #include "ir/interpreter/races.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace kiln::ir::interpreter {
 namespace {
@@ -62,13 +63,10 @@ bool VectorClock::covers(const Epoch& epoch, bool in_shared) const {
   return under(epoch.cube) || (in_shared && under(epoch.cube | for_shared));
 }
 
-History::Slots* History::Table::find(u64 grain, bool makes) {
-  const u64 number = grain / page_grains;
-  if (number != last_number || (last == nullptr && makes)) {
-    last_number = number;
-    last = makes || pages.contains(number) ? &pages[number] : nullptr;
-  }
-  return last != nullptr ? &(*last)[grain % page_grains] : nullptr;
+const History::Slots* History::find(size_t kind, u64 grain) {
+  const Page* page = tables_[kind].empty() ? nullptr : tables_[kind].find(grain / page_grains);
+  const u64 i = grain % page_grains;
+  return page != nullptr && (page->used >> i & 1) != 0 ? &page->slots[i] : nullptr;
 }
 
 const RacingAccess* History::add(u64 address, u64 bytes, const AccessRecord& recorded,
@@ -80,9 +78,9 @@ const RacingAccess* History::add(u64 address, u64 bytes, const AccessRecord& rec
   racing_ = {};
   for (u64 grain = address / grain_; grain < (address + bytes) / grain_; ++grain) {
     for (size_t other = 0; other < tables_.size(); ++other) {
-      const bool may_race = ((kind | other) & writing) != 0 && !tables_[other].pages.empty();
+      const bool may_race = ((kind | other) & writing) != 0;
       const bool is_harmless = mode.changes_nothing && other == writing;
-      const Slots* slots = may_race ? tables_[other].find(grain, false) : nullptr;
+      const Slots* slots = may_race ? find(other, grain) : nullptr;
       for (size_t i = 0; slots != nullptr && i < slots->size(); ++i) {
         const AccessRecord& earlier = (*slots)[i];
         if (!is_past(earlier) && !(is_harmless && earlier.inst->op == Op::store) &&
@@ -91,7 +89,9 @@ const RacingAccess* History::add(u64 address, u64 bytes, const AccessRecord& rec
         }
       }
     }
-    auto& [first, second] = *tables_[kind].find(grain, true);
+    Page& page = tables_[kind].find_or_make(grain / page_grains);
+    page.used |= u64{1} << grain % page_grains;
+    auto& [first, second] = page.slots[grain % page_grains];
     if (is_past(first)) {
       first = recorded;
       second = is_past(second) ? AccessRecord() : second;
@@ -100,6 +100,63 @@ const RacingAccess* History::add(u64 address, u64 bytes, const AccessRecord& rec
     }
   }
   return racing_.inst != nullptr ? &racing_ : nullptr;
+}
+
+void History::clear() {
+  for (PageTable<Page>& table : tables_) {
+    table.clear();
+  }
+}
+
+bool History::has_conflict(u64 address, u64 bytes, bool writes) {
+  for (u64 grain = address / grain_; grain < (address + bytes) / grain_; ++grain) {
+    for (size_t kind = 0; kind < tables_.size(); ++kind) {
+      if ((writes || (kind & writing) != 0) && find(kind, grain) != nullptr) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+bool History::may_race_with(const History& later) {
+  const auto is_of_narrow_scope = [](const AccessRecord& atomic) {
+    return atomic.inst != nullptr && atomic.inst->scope() < Scope::device;
+  };
+  for (size_t kind = 0; kind < tables_.size(); ++kind) {
+    for (const auto& [number, page] : later.tables_[kind].pages()) {
+      for (size_t other = 0; other < tables_.size(); ++other) {
+        const Page* own = ((kind | other) & writing) != 0 ? tables_[other].find(number) : nullptr;
+        for (u64 both = own != nullptr ? own->used & page.used : 0; both != 0; both &= both - 1) {
+          if ((kind & other & atomically) == 0 ||
+              std::ranges::any_of(own->slots[std::countr_zero(both)], is_of_narrow_scope)) {
+            return true;
+          }
+        }
+      }
+    }
+  }
+  return false;
+}
+
+void History::append(History& later) {
+  for (size_t kind = 0; kind < tables_.size(); ++kind) {
+    tables_[kind].take_missing(later.tables_[kind]);
+    for (const auto& [number, page] : later.tables_[kind].pages()) {
+      Page& own = *tables_[kind].find(number);
+      for (u64 left = page.used; left != 0; left &= left - 1) {
+        // No later access displaces a record here, so they compete for the empty slots as they did
+        // for the first ones of `later`.
+        const int i = std::countr_zero(left);
+        if (own.slots[i][0].inst == nullptr) {
+          own.slots[i] = page.slots[i];
+        } else if (own.slots[i][1].inst == nullptr) {
+          own.slots[i][1] = page.slots[i][0];
+        }
+      }
+      own.used |= page.used;
+    }
+  }
 }
 
 }  // namespace kiln::ir::interpreter

@@ -7,9 +7,9 @@
 // stands between them, or if a chain of those and of releases and acquires leads from it.
 
 #include <memory>
-#include <unordered_map>
 
 #include "ir/function.hpp"
+#include "ir/interpreter/page_table.hpp"
 
 namespace kiln::ir::interpreter {
 
@@ -88,27 +88,36 @@ class History {
   /// does not race with other stores, since their order cannot show.
   const RacingAccess* add(u64 address, u64 bytes, const AccessRecord& recorded,
                           const AccessMode& mode);
-  void clear() { tables_ = {}; }
+  void clear();
+  u64 grain() const { return grain_; }
+
+  /// Whether any access to these bytes was a write. If `writes`, whether there was any at all.
+  bool has_conflict(u64 address, u64 bytes, bool writes);
+
+  // In these two, `later` holds the accesses of other cubes, which are ordered with none here.
+  /// False only if none of them races with one here. It takes their atomics to be of the device's
+  /// scope.
+  bool may_race_with(const History& later);
+  /// Has the effect of adding each of them in turn. It takes pages out of `later`.
+  void append(History& later);
 
  private:
-  static constexpr u64 page_grains = 256;
+  static constexpr u64 page_grains = 64;
   using Slots = std::array<AccessRecord, 2>;
-  using Page = std::array<Slots, page_grains>;
 
-  struct Table {
-    /// The slots of a grain. If their page does not exist, it is made if `makes`, and otherwise
-    /// this gives null.
-    Slots* find(u64 grain, bool makes);
-
-    std::unordered_map<u64, Page> pages;
-    u64 last_number = ~u64{0};
-    Page* last = nullptr;
+  struct Page {
+    /// A bit for each grain that has been accessed. The first slot of such a grain is never empty.
+    u64 used = 0;
+    std::array<Slots, page_grains> slots;
   };
+
+  /// Null if the grain has had no access of that kind.
+  const Slots* find(size_t kind, u64 grain);
 
   u64 grain_;
   bool is_shared_;
   /// One for each kind of access. The index is 1 for a write, plus 2 for an atomic.
-  std::array<Table, 4> tables_;
+  std::array<PageTable<Page>, 4> tables_;
   RacingAccess racing_;
 };
 

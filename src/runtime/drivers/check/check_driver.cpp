@@ -7,7 +7,9 @@
 #include "ir/interpreter/interpreter.hpp"
 #include "ir/text/text.hpp"
 #include "runtime/discovery.hpp"
+#include "runtime/drivers/check/launch_threads.hpp"
 #include "runtime/drivers/cpu/cpu_driver.hpp"
+#include "runtime/process/cores.hpp"
 
 namespace kiln::detail {
 namespace {
@@ -47,7 +49,8 @@ class CheckProgram : public Program {
 /// followed by shadow memory of the same size, whose bytes say which of its own are initialised.
 class CheckDriver : public CpuDriver {
  public:
-  explicit CheckDriver(Target target) : CpuDriver(1), target_(std::move(target)) {}
+  CheckDriver(Target target, unsigned threads)
+      : CpuDriver(1), target_(std::move(target)), threads_(threads) {}
 
   bool interprets() const override { return true; }
   Sharing sharing() const override { return Sharing::none; }
@@ -107,8 +110,9 @@ class CheckDriver : public CpuDriver {
                                             : ir::Actual{first});
     }
     std::array<u64, max_launch_words> words;
+    LaunchThreads threads(threads_);
     const auto finding = program.interpreter().run(
-        {with_own_grid(dispatch, words).cubes, target_.plane_dim, actuals});
+        {with_own_grid(dispatch, words).cubes, target_.plane_dim, actuals, &threads});
     auto* record = reinterpret_cast<FaultRecord*>(dispatch.words[word_fault_record]);
     if (finding && record->tag == 0) {
       *record = {dispatch.words[word_fault_tag], program.number_of(*finding)};
@@ -122,6 +126,7 @@ class CheckDriver : public CpuDriver {
   }
 
   Target target_;
+  unsigned threads_;
   std::mutex mutex_;
   /// By address.
   std::map<u64, Allocation> blocks_;
@@ -133,11 +138,14 @@ std::vector<FoundDevice> find_check_devices() {
   Target target = Target::named(setting("KILN_CHECK_TARGET").value_or("sm_80"));
   // A grid that was split would hide the races between its pieces.
   target.max_cubes.fill(std::numeric_limits<Index>::max());
-  return {{.name = "check",
-           .description = format("an interpreter that finds races, as {} with planes of {}",
-                                 target.name, target.plane_dim),
-           .target = target,
-           .open = [target] { return std::make_unique<CheckDriver>(target); }}};
+  const auto threads =
+      unsigned(number_setting("KILN_CPU_THREADS", 1, 4096).value_or(usable_cores()));
+  return {
+      {.name = "check",
+       .description = format("an interpreter that finds races, as {} with planes of {}, {} threads",
+                             target.name, target.plane_dim, threads),
+       .target = target,
+       .open = [target, threads] { return std::make_unique<CheckDriver>(target, threads); }}};
 }
 
 }  // namespace kiln::detail
