@@ -11,19 +11,22 @@ std::string program(const std::string& rest) {
 
 }  // namespace
 
-TEST_CASE_METHOD(Sandbox, "a C++ file is compiled afresh, and its main is not run", "[source]") {
+TEST_CASE_METHOD(Sandbox, "a C++ file is compiled with its flags, and its main is not run",
+                 "[source]") {
   const std::string name = "my \"app\" it's $(touch x);.cpp";
   write(name, program(R"(#include "value.hpp"
       const auto put = kernel("put", [](Out<i32> x) { x[0] = value + EXTRA; });
       void in_another_file();
       int main() { std::puts("main ran"); in_another_file(); })"));
-  const std::string line =
-      R"(TMPDIR=$PWD kiln run "$1" --cube 1 1 -- -I "my headers" "-DEXTRA=1 + 2")";
+  const std::string line = R"(TMPDIR=$PWD KILN_CACHE_DIR=cache KILN_CACHE_SIZE=100000000 \
+      kiln run "$1" --cube 1 1 -- -I "my headers" "-DEXTRA=1 + 2")";
   write("my headers/value.hpp", "constexpr int value = 40;");
   CHECK(shell(line, {name}).out == "# argument 1: i32[1]\n43\n");
-  write("my headers/value.hpp", "constexpr int value = 50;");
-  CHECK(shell(line, {name}).out == "# argument 1: i32[1]\n53\n");
-  CHECK(files() == Words{name, "my headers"});
+  // This one comes from the cache, since a compilation would now fail for want of an assembler.
+  write("broken/as", "#!/bin/sh\nexit 1\n");
+  CHECK(shell("chmod +x broken/as; PATH=$PWD/broken:$PATH; " + line, {name}).out ==
+        "# argument 1: i32[1]\n43\n");
+  CHECK(files() == Words{"broken", "cache", name, "my headers"});
 }
 
 TEST_CASE_METHOD(Sandbox, "a header is a source too, and CXX may have arguments", "[source]") {

@@ -1,52 +1,29 @@
 #include "sources/compiler.hpp"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <cstring>
 #include <filesystem>
+#include <iostream>
 
 #include "arguments/words.hpp"
 #include "core/settings.hpp"
-#include "system/files.hpp"
-#include "system/process.hpp"
+#include "sources/compiled/compiled_source.hpp"
 
 namespace kiln::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// Where this program's own libkiln is: `lib`, `lib64` or whatever the system calls it.
-std::string library_folder() {
+/// This program's own libkiln, in `lib`, `lib64` or whatever the system calls it.
+fs::path library_path() {
   Dl_info library{};
   dladdr(dlsym(RTLD_DEFAULT, "kiln_last_error"), &library);
   if (library.dli_fname == nullptr) {
     fail("cannot tell where libkiln was loaded from.");
   }
-  return fs::canonical(fs::absolute(library.dli_fname).parent_path());
-}
-
-/// $CXX may be a path with spaces, or a command with arguments such as `ccache g++`.
-Words compiler_command() {
-  const std::string text = setting("CXX").value_or("");
-  if (access(text.c_str(), X_OK) == 0) {
-    return {text};
-  }
-  Words words = split(text, " \t");
-  std::erase(words, "");
-  return words.empty() ? Words{"c++"} : words;
-}
-
-/// Gives the wait status.
-int run_compiler(const Words& command) {
-  try {
-    return execute(command);
-  } catch (const std::system_error& error) {
-    fail("cannot run the C++ compiler '{}': {}. Set CXX to one.", command[0],
-         error.code().message());
-  }
+  const fs::path path = fs::absolute(library.dli_fname);
+  return fs::canonical(path.parent_path()) / path.filename();
 }
 
 }  // namespace
@@ -66,7 +43,7 @@ Words compile_flags(Library library) {
 }
 
 Words link_flags(Library library) {
-  const std::string lib = library_folder();
+  const std::string lib = library_path().parent_path();
   // A linker drops a library that comes before its users, unless it is told not to.
   return {"-L",
           lib,
@@ -81,37 +58,12 @@ Words link_flags(Library library) {
 
 std::string compile_shared_object(const std::string& source, bool is_header,
                                   const Words& user_flags) {
-  const TemporaryFolder folder;
-  const std::string output = folder.path() / "kernels.so";
-  Words command = compiler_command();
-  const auto add = [&](const Words& words) {
-    command.insert(command.end(), words.begin(), words.end());
-  };
-  const std::string path = as_operand(source);
-  add(compile_flags(Library::full));
-  add({"-shared", "-fPIC", "-Wfatal-errors", "-o", output});
-  if (is_header) {
-    const std::string empty = folder.path() / "empty.cpp";
-    PendingFile(empty, "").commit();
-    add({"-include", path, empty});
-  } else {
-    add({path});
+  Words flags = user_flags;
+  // The compiler's messages are captured, so it cannot see the terminal itself.
+  if (isatty(STDERR_FILENO) != 0 && setting("TERM").value_or("dumb") != "dumb") {
+    flags.insert(flags.begin(), "-fdiagnostics-color=always");
   }
-  add(link_flags(Library::full));
-  add(user_flags);
-
-  const int status = run_compiler(command);
-  if (WIFSIGNALED(status)) {
-    fail("{}: the compiler '{}' was stopped: {}.", source, command[0], strsignal(WTERMSIG(status)));
-  }
-  if (WEXITSTATUS(status) != 0) {
-    fail("{} does not compile. The errors of '{}' are above.", source, command[0]);
-  }
-  const int descriptor = open(output.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) {
-    fail("{}: '{}' made no shared object. Check CXX and the flags after --.", source, command[0]);
-  }
-  return format("/proc/self/fd/{}", descriptor);
+  return compile_source({source, include_folder(), library_path(), flags, is_header}, std::cerr);
 }
 
 }  // namespace kiln::cli

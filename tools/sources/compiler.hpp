@@ -16,11 +16,7 @@ Words compile_flags(Library library);
 /// These flags work before a program's sources as well as after them.
 Words link_flags(Library library);
 
-/// Compiles a source or a header into a shared object with $CXX, else `c++`. No shell is involved.
-/// The compiler's messages go to standard error.
-///
-/// Gives a path that holds until the process ends. The file is in no folder, so nothing is left
-/// behind even if the user's code then crashes.
+/// `compile_source` with this program's own Kiln. The compiler's messages go to standard error.
 std::string compile_shared_object(const std::string& source, bool is_header,
                                   const Words& user_flags);
 

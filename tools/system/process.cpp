@@ -33,11 +33,14 @@ int execute(Words command, const std::optional<Captured>& captured) {
     throw std::system_error(error, std::generic_category());
   }
   // Ctrl-C ends the child, and this process lives on to remove its temporary files.
-  const auto handler = std::signal(SIGINT, SIG_IGN);
+  struct sigaction ignoring = {};
+  struct sigaction usual = {};
+  ignoring.sa_handler = SIG_IGN;
+  sigaction(SIGINT, &ignoring, &usual);
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
-  std::signal(SIGINT, handler);
+  sigaction(SIGINT, &usual, nullptr);
   return status;
 }
 
