@@ -112,9 +112,17 @@ struct RunOptions {
   Words outputs;
 };
 
+struct BenchOptions {
+  /// For how long the kernel is sampled.
+  std::string seconds = "1";
+  /// The bytes of the copy that measures the memory's limit.
+  std::string copy_size = "268435456";
+};
+
 void dump(const KernelChoice& choice, const DumpOptions& options);
 void build(const KernelChoice& choice, const BuildOptions& options);
 void run(const KernelChoice& choice, const RunOptions& options);
+void bench(const KernelChoice& choice, const RunOptions& launch, const BenchOptions& options);
 /// Prints each finding, and then throws if there is one.
 void lint(const Words& sources, const Words& compiler_flags);
 

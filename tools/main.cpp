@@ -27,7 +27,7 @@ constexpr const char* dump_examples = R"(Stages:
   llvm    LLVM's IR
   ptx     PTX, for sm_80 unless --target says otherwise
   spirv   SPIR-V as text, for vulkan1.3 unless --target says otherwise
-  asm     the target's own assembly: x86-64, PTX, AMDGPU or SPIR-V
+  asm     the target's own assembly: x86-64, AArch64, PTX, AMDGPU or SPIR-V
   binary  what the driver loads: a shared object, PTX, a code object or SPIR-V
 
 Examples:
@@ -59,6 +59,16 @@ Examples:
   kiln run sum x.npy --axis 1
   kiln run app.cpp --kernel blur --cube 16x16 image.npy 480x640 -o blurred.npy
   kiln run cube_sums.cpp --grid 4 x.npy 4)";
+
+constexpr const char* bench_examples =
+    R"(The source, the kernel and the arguments are those of kiln run. Nothing is printed or saved.
+Bytes are counted from the buffers: an In is read once, an Out written once, and an InOut both.
+
+Examples:
+  kiln run random_normal 4096x4096 -o x.npy
+  kiln bench softmax x.npy
+  kiln bench saxpy 2 x.npy 4096x4096 --device cpu
+  kiln bench app.cpp --kernel blur --cube 16x16 x.npy 4096x4096 --seconds 5)";
 
 constexpr const char* lint_examples =
     R"(A device block is a lambda of if_, switch_, while_ or select, the right side of a device && or ||,
@@ -94,6 +104,7 @@ struct Options {
   DumpOptions dump;
   BuildOptions build;
   RunOptions run;
+  BenchOptions bench;
   Words linted_files;
   std::string choices_file = "-";
   bool long_list = false;
@@ -194,8 +205,8 @@ void add_build(CLI::App& app, Options& all) {
   command.footer(build_examples)->callback([&all] { build(all.choice, all.build); });
 }
 
-void add_run(CLI::App& app, Options& all) {
-  CLI::App& command = *app.add_subcommand("run", "Launch a kernel on .npy files and numbers");
+/// What `run` and `bench` share.
+void add_launch(CLI::App& command, Options& all) {
   RunOptions& options = all.run;
   add_kernel_choice(command, all.choice);
   command.add_option("ARGS", options.arguments, "The kernel's arguments")->type_name("");
@@ -205,9 +216,26 @@ void add_run(CLI::App& app, Options& all) {
   add_text(command, "--cover", options.cover, "X[xY[xZ]]",
            "Launch cubes for this many units (the buffers)");
   command.get_option("--grid")->excludes("--cover");
-  add_repeated(command, "-o,--output", options.outputs, "[N=]FILE",
+}
+
+void add_run(CLI::App& app, Options& all) {
+  CLI::App& command = *app.add_subcommand("run", "Launch a kernel on .npy files and numbers");
+  add_launch(command, all);
+  add_repeated(command, "-o,--output", all.run.outputs, "[N=]FILE",
                "Save the next written buffer, or argument N, as .npy");
   command.footer(run_examples)->callback([&all] { run(all.choice, all.run); });
+}
+
+void add_bench(CLI::App& app, Options& all) {
+  CLI::App& command = *app.add_subcommand("bench", "Time a kernel, beside the memory's limit");
+  add_launch(command, all);
+  command.add_option("--seconds", all.bench.seconds, "For how long to take samples (1)")
+      ->type_name("S");
+  command
+      .add_option("--copy-size", all.bench.copy_size,
+                  "What the copy that measures the limit moves (268435456)")
+      ->type_name("BYTES");
+  command.footer(bench_examples)->callback([&all] { bench(all.choice, all.run, all.bench); });
 }
 
 void add_lint(CLI::App& app, Options& all) {
@@ -278,6 +306,7 @@ int parse_and_run(Words words) {
   add_dump(app, all);
   add_build(app, all);
   add_run(app, all);
+  add_bench(app, all);
   add_lint(app, all);
   add_queries(app, all);
   add_tuning(app, all);

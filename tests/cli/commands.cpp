@@ -9,7 +9,7 @@ namespace test {
 
 TEST_CASE_METHOD(Sandbox, "every command's help has examples", "[commands]") {
   for (const std::string command :
-       {"dump", "build", "run", "lint", "list", "devices", "flags", "tuning"}) {
+       {"dump", "build", "run", "bench", "lint", "list", "devices", "flags", "tuning"}) {
     CHECK_THAT(output({"--help"}), says("\n  " + command + " "));
     const std::string help = output({command, "--help"});
     CHECK_THAT(help.substr(help.find("Examples:")), says("kiln " + command));

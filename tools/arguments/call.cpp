@@ -110,6 +110,25 @@ Call::Call(const Builtin& routine, const KernelChoice& choice, Words words, cons
                                           : std::optional(read_scalar("--type", choice.types[0])));
 }
 
+Call::Call(const Builtin& routine, const GivenArguments& given)
+    : routine_(routine),
+      device_(given.stream.device()),
+      is_planned_only_(false),
+      flags_(given.flags),
+      inputs_(given.inputs),
+      given_(&given) {
+  std::vector<Scalar> types;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!routine.inputs.at(i).type) {
+      types.push_back(type(i));
+    }
+  }
+  number_type_ = type_ = types.empty() ? type_ : types[0];
+  if (const auto to = output_type()) {
+    working_type_ = cli::working_type(types, *to);
+  }
+}
+
 void Call::read_inputs(const Words& words, std::optional<Scalar> given_type) {
   // Files come first, since the first of them gives the other words their type.
   std::vector<std::optional<AnyTensor>> files(words.size());
@@ -171,7 +190,7 @@ AnyTensor Call::dense(Scalar type, const Shape& shape) const {
   if (!bytes) {
     fail("{} is larger than any buffer.", describe({type, shape}));
   }
-  return {device_.empty({type}, Index(*bytes / size_of({type})), nowhere), shape, nowhere};
+  return {queue().stream.empty({type}, Index(*bytes / size_of({type})), nowhere), shape, nowhere};
 }
 
 AnyTensor Call::upload(const Array& array) const {
@@ -222,7 +241,24 @@ size_t Call::one_of(const std::string& flag, const Words& names) const {
 }
 
 std::optional<AnyTensor> Call::tensor(const std::string& flag, std::optional<Scalar> type) const {
-  return has(flag) ? std::optional(tensor_of(*text(flag), type)) : std::nullopt;
+  if (given_ != nullptr && given_->tensors.contains(flag)) {
+    return given_->tensors.at(flag);
+  }
+  if (!has(flag)) {
+    return std::nullopt;
+  }
+  if (!flag_tensors_.contains(flag)) {
+    flag_tensors_.emplace(flag, tensor_of(*text(flag), type));
+  }
+  return flag_tensors_.at(flag);
+}
+
+std::vector<AnyTensor> Call::tensors_read() const {
+  std::vector<AnyTensor> all = inputs_;
+  for (const auto& [flag, tensor] : flag_tensors_) {
+    all.push_back(tensor);
+  }
+  return all;
 }
 
 std::optional<std::vector<int>> Call::axes(const Shape& shape) const {
@@ -259,6 +295,14 @@ int Call::axis(const Shape& shape, int usual) const {
 }
 
 AnyTensor Call::output(Scalar type, std::optional<Shape> shape) {
+  if (given_ != nullptr && outputs_.size() < given_->outputs.size()) {
+    const AnyTensor& given = given_->outputs[outputs_.size()];
+    if (const Shape found(given.shape().begin(), given.shape().end()); shape && *shape != found) {
+      fail("output {} of {} has the shape {}, and was given {}.", outputs_.size() + 1,
+           routine_.name, listed(*shape), listed(found));
+    }
+    return outputs_.emplace_back(given);
+  }
   if (outputs_.empty()) {
     type = output_type().value_or(type);
     shape = given_shape_ ? given_shape_ : shape;
@@ -267,10 +311,20 @@ AnyTensor Call::output(Scalar type, std::optional<Shape> shape) {
 }
 
 void Call::add_output(const AnyTensor& output) {
-  if (given_shape_) {
+  if (given_shape_ || (given_ != nullptr && !given_->outputs.empty())) {
     fail("{} chooses the shapes of its outputs. It is: {}", routine_.name, routine_.usage());
   }
   outputs_.push_back(output);
+}
+
+void refuse_kernel_options(const Builtin& routine, const KernelChoice& choice,
+                           const RunOptions& options) {
+  if (options.grid || options.cover) {
+    fail("{} chooses its own grid, so it takes no --grid or --cover.", routine.name);
+  }
+  if (choice.name) {
+    fail("{} runs all its kernels, so it takes no --kernel.", routine.name);
+  }
 }
 
 Shape broadcast_shapes(const Shape& a, const Shape& b) {

@@ -38,15 +38,31 @@ struct Builtin {
   bool suits_matrix_units = false;
 };
 
+/// The arguments of a call from a program that has its tensors already.
+struct GivenArguments {
+  Stream stream;
+  /// One for each input of the routine.
+  std::vector<AnyTensor> inputs;
+  std::map<std::string, std::string> flags;
+  /// The values of the flags that take a tensor. Each is among `flags` too.
+  std::map<std::string, AnyTensor> tensors;
+  /// Where the first outputs go. The others are allocated.
+  std::vector<AnyTensor> outputs;
+};
+
 /// One call of a routine, as the command line spells it.
 class Call {
  public:
   /// With `is_planned_only`, an input may be a shape and has no contents, and all may be left out.
   Call(const Builtin& routine, const KernelChoice& choice, Words words, const Device& device,
        bool is_planned_only);
+  /// `given` must outlive the call.
+  Call(const Builtin& routine, const GivenArguments& given);
 
   /// A mistake is on the command line, so this queue names no source line.
-  detail::Queue queue() const { return {device_, std::source_location()}; }
+  detail::Queue queue() const {
+    return {given_ != nullptr ? given_->stream : device_.stream(), std::source_location()};
+  }
 
   /// If so, no tensor has contents.
   bool is_planned_only() const { return is_planned_only_; }
@@ -86,6 +102,10 @@ class Call {
   /// Adds a dense tensor that the routine has made itself as an output.
   void add_output(const AnyTensor& output);
   const std::vector<AnyTensor>& outputs() const { return outputs_; }
+  /// Drops the outputs, so that the routine can be launched again.
+  void forget_outputs() { outputs_.clear(); }
+  /// The inputs, and the tensors of the flags that the routine has asked for.
+  std::vector<AnyTensor> tensors_read() const;
 
  private:
   void read_inputs(const Words& words, std::optional<Scalar> given_type);
@@ -101,9 +121,16 @@ class Call {
   /// The type of the numbers on the command line.
   Scalar number_type_ = Scalar::f32;
   std::vector<AnyTensor> inputs_;
+  /// By flag. Each is uploaded once, however often the routine is launched.
+  mutable std::map<std::string, AnyTensor> flag_tensors_;
   std::optional<Shape> given_shape_;
   std::vector<AnyTensor> outputs_;
+  const GivenArguments* given_ = nullptr;
 };
+
+/// Throws if the command line has a grid or a kernel's name, which a routine chooses itself.
+void refuse_kernel_options(const Builtin& routine, const KernelChoice& choice,
+                           const RunOptions& options);
 
 /// The shape that both broadcast to. Throws if there is none.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
