@@ -68,8 +68,7 @@ TEST_CASE("GPUs work side by side, and refuse each other's objects", "[.emulator
   CHECK(y.read() == std::vector<u32>{12, 16});
   CHECK(x.read() == std::vector<u32>{4, 8});
   const auto foreign = says("belongs to the device 'cuda:1', not to 'cuda:0'");
-  CHECK_THROWS_WITH(first.copy(x, y), says("the buffer") && foreign);
-  CHECK_THROWS_WITH(first.download(y), foreign);
+  CHECK_THROWS_WITH(first.download(y), says("the buffer") && foreign);
   CHECK_THROWS_WITH(first.wait_for(second.mark()), says("the event") && foreign);
   CHECK_THROWS_WITH(first.mark().seconds_since(second.mark()), foreign);
   CHECK_THROWS_WITH(first.replay(second.record([] {})), says("the sequence") && foreign);

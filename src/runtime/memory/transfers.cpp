@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "core/diagnostics/trace.hpp"
 #include "kiln/core/error.hpp"
@@ -65,6 +66,22 @@ void fill_by_doubling(StreamState& stream, const BufferRange& to,
   }
 }
 
+/// Calls `take(download, offset, bytes)` for each piece of the range, while the next one is on its
+/// way.
+void download_in_pieces(StreamState& stream, const BufferRange& from, const auto& take) {
+  const auto bytes_at = [&](u64 offset) { return std::min(piece_bytes, from.bytes - offset); };
+  const auto start = [&](u64 offset) {
+    return std::make_unique<DownloadState>(stream, from.part(offset, bytes_at(offset)),
+                                           host_reaches(from), &from);
+  };
+  auto next = start(0);
+  for (u64 done = 0; next; done += piece_bytes) {
+    const auto current = std::move(next);
+    next = done + piece_bytes < from.bytes ? start(done + piece_bytes) : nullptr;
+    take(*current, done, bytes_at(done));
+  }
+}
+
 }  // namespace
 
 void write(StreamState& stream, const BufferRange& to, const std::byte* from) {
@@ -86,16 +103,8 @@ void read(StreamState& stream, const BufferRange& from, std::byte* to) {
     DownloadState(stream, from, host_reaches(from)).finish(to);
     return;
   }
-  const auto start = [&](u64 offset) {
-    const u64 bytes = std::min(piece_bytes, from.bytes - offset);
-    return std::make_unique<DownloadState>(stream, from.part(offset, bytes), false, &from);
-  };
-  auto next = start(0);
-  for (u64 done = 0; next; done += piece_bytes) {
-    const auto current = std::move(next);
-    next = done + piece_bytes < from.bytes ? start(done + piece_bytes) : nullptr;
-    current->finish(to + done);
-  }
+  download_in_pieces(stream, from,
+                     [&](DownloadState& piece, u64 offset, u64) { piece.finish(to + offset); });
 }
 
 void throw_if_tainted(const BufferRange& range) {
@@ -112,6 +121,27 @@ void copy(StreamState& stream, const BufferRange& to, const BufferRange& from) {
     const std::array<RangeAccess, 2> accesses = {{{from, false}, {to, true}}};
     stream.submit({command::Copy{to.region(), from.region()}, accesses});
   }
+}
+
+void copy_between_devices(StreamState& writer, const BufferRange& to, StreamState& reader,
+                          const BufferRange& from) {
+  if (to.bytes == 0) {
+    return;
+  }
+  // The first piece waits for the work on all of them, so a fault is thrown before any is written.
+  const RangeAccess whole{from, false};
+  reader.submit({.accesses = {&whole, 1}});
+  std::optional<u64> last_write;
+  download_in_pieces(reader, from, [&](DownloadState& piece, u64 offset, u64 bytes) {
+    const auto staging = std::make_shared<Memory>(writer, Space::staging, bytes);
+    piece.finish(staging->allocation().host);
+    copy(writer, to.part(offset, bytes), {staging.get(), 0, bytes});
+    // Otherwise the pieces would pile up in the host's memory behind a busy writer.
+    Lock lock = writer.device().lock();
+    if (const auto earlier = std::exchange(last_write, writer.tail().tick)) {
+      writer.finish(lock, *earlier);
+    }
+  });
 }
 
 void fill(StreamState& stream, const BufferRange& to, std::span<const std::byte> element) {

@@ -18,6 +18,11 @@ void throw_if_tainted(const BufferRange& range);
 /// The two ranges have the same size and do not overlap.
 void copy(StreamState& stream, const BufferRange& to, const BufferRange& from);
 
+/// Reads `from` on `reader` as `read` does, and queues the writes of `to` on `writer`, which is of
+/// another device. It holds a few pieces on the host at a time. A fault leaves `to` as it was.
+void copy_between_devices(StreamState& writer, const BufferRange& to, StreamState& reader,
+                          const BufferRange& from);
+
 /// The range is a whole number of elements.
 void fill(StreamState& stream, const BufferRange& to, std::span<const std::byte> element);
 

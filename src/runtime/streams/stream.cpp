@@ -30,6 +30,14 @@ BufferRange target_on(const detail::StreamState& stream, std::string_view call,
   return BufferAccess::range_on(stream.device(), buffer, where);
 }
 
+/// The stream that works on a side of a copy: the copy's own, unless the bytes are on another
+/// device.
+detail::StreamState& stream_for(const BufferRange& side, detail::StreamState& own) {
+  return side.memory == nullptr || &side.memory->device() == &own.device()
+             ? own
+             : side.memory->device().default_stream();
+}
+
 }  // namespace
 
 void detail::finish_download(DownloadState& download, std::span<std::byte> destination) {
@@ -80,12 +88,27 @@ std::shared_ptr<detail::DownloadState> Stream::start_download(const AnyBuffer& f
 }
 
 void Stream::copy(const AnyBuffer& to, const AnyBuffer& from, std::source_location where) const {
-  const BufferRange target = target_on(*state_, "copy", to, where);
-  const BufferRange source = BufferAccess::range_on(state_->device(), from, where);
+  state_->forbid_beside_recording("copy", where);
+  BufferAccess::check_writable(to, where);
+  const BufferRange target = BufferAccess::range(to);
+  const BufferRange source = BufferAccess::range(from);
+  detail::StreamState& writer = stream_for(target, *state_);
+  detail::StreamState& reader = stream_for(source, *state_);
+  if (&writer != state_.get() && &reader != state_.get()) {
+    fail_at(location_of(where),
+            format("a copy from '{}' to '{}' cannot be queued on a stream of '{}'. Use a stream of "
+                   "either buffer's device.",
+                   reader.device().name(), writer.device().name(), state_->device().name()));
+  }
   if (to.element_type() != from.element_type() || to.size() != from.size()) {
     fail_at(location_of(where),
             format("cannot copy {} elements of {} to {} of {}.", from.size(),
                    to_string(from.element_type()), to.size(), to_string(to.element_type())));
+  }
+  if (&writer != &reader) {
+    state_->forbid_while_recording("a copy between devices", where);
+    detail::copy_between_devices(writer, target, reader, source);
+    return;
   }
   if (target.overlaps(source)) {
     fail_at(location_of(where), "the two sides of a copy overlap. Go through another buffer.");
