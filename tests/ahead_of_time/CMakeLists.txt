@@ -33,6 +33,27 @@ add_test(NAME ahead_of_time.build
 set_tests_properties(ahead_of_time.build PROPERTIES FIXTURES_SETUP fresh_module)
 kiln_module_tests(fresh ${fresh} fresh_module)
 
+add_library(ahead_of_time_blocks MODULE inputs/blocks.cpp)
+target_link_libraries(ahead_of_time_blocks PRIVATE kiln)
+target_compile_options(ahead_of_time_blocks PRIVATE -O0)
+
+# kiln_blocks_test(NAME COMMAND...): under that command, builds the kernels of blocks for the
+# device, and launches them.
+function(kiln_blocks_test name)
+  set(script [["$0" build "$1" --device "$KILN_DEVICE" -o "$KILN_TEST_MODULE" && "$2" '[blocks]']])
+  add_test(NAME ahead_of_time.blocks_${name}
+           COMMAND ${ARGN} sh -c "${script}" $<TARGET_FILE:kiln_cli>
+                   $<TARGET_FILE:ahead_of_time_blocks> $<TARGET_FILE:test_ahead_of_time>)
+  set_tests_properties(
+    ahead_of_time.blocks_${name} PROPERTIES SKIP_RETURN_CODE 77
+    ENVIRONMENT KILN_TEST_MODULE=${CMAKE_CURRENT_BINARY_DIR}/blocks_${name}.kbin)
+endfunction()
+
+kiln_blocks_test(cpu env KILN_DEVICE=cpu)
+kiln_blocks_test(sm_80 env ${emulated} KILN_EMULATOR_ARCH=sm_80)
+kiln_blocks_test(sm_90 env ${emulated} KILN_EMULATOR_ARCH=sm_90)
+kiln_blocks_test(vulkan ${KILN_ON_LAVAPIPE} env LP_NATIVE_VECTOR_WIDTH=256)
+
 add_executable(ahead_of_time_with_compiler programs/with_compiler.cpp)
 add_executable(ahead_of_time_runtime_first programs/with_compiler.cpp)
 target_link_libraries(ahead_of_time_with_compiler PRIVATE kiln::kiln kiln::runtime)

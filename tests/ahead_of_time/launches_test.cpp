@@ -6,24 +6,11 @@
 #include <thread>
 
 #include "ahead_of_time/support.hpp"
-#include "core/diagnostics/log.hpp"
 #include "support/shell.hpp"
 
 using namespace test;
 
 namespace {
-
-BuiltKernel stored(std::string_view name) {
-  return Module::load(module_path()).kernel(name);
-}
-
-/// What the log says of the variants that `body` has loaded.
-std::string loaded_by(const auto& body) {
-  std::string text;
-  const LogTap tap([&](LogLevel, std::string_view message) { text += message; });
-  body();
-  return text;
-}
 
 std::string printed_by(const auto& body) {
   const test::TemporaryFolder folder;

@@ -34,7 +34,9 @@ std::vector<Target> read_targets(const BuildOptions& options) {
       continue;
     }
     for (const std::string& known : target_names()) {
-      if (known != name && known.starts_with(name)) {
+      if (known != name && known.starts_with(name) &&
+          Target::named(known).architecture ==
+              Target::named(name == "cpu" ? name : "vulkan1.3").architecture) {
         targets.push_back(Target::named(known));
       }
     }
@@ -169,6 +171,9 @@ void build(const KernelChoice& choice, const BuildOptions& options) {
       for (const Target& target : targets) {
         AssumedLaunch launch(source, *kernel.state, each.choice, each.facts, target);
         keep(compile_to_store(*kernel.state, launch.variant()), entry);
+        if (launch.assume_aligned_rows()) {
+          keep(compile_to_store(*kernel.state, launch.variant()), entry);
+        }
         if (!options.no_fallback && !source.recorded()) {
           add_fallback(*kernel.state, launch, entry);
         }

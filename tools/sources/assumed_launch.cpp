@@ -1,5 +1,7 @@
 #include "sources/assumed_launch.hpp"
 
+#include <algorithm>
+
 #include "arguments/words.hpp"
 #include "kiln/runtime/tensor.hpp"
 #include "sources/variant.hpp"
@@ -72,11 +74,12 @@ AssumedLaunch::AssumedLaunch(const Source& source, const detail::KernelState& ke
   }
 }
 
-void AssumedLaunch::assume_aligned_rows() {
+bool AssumedLaunch::assume_aligned_rows() {
   for (detail::ArgumentFacts& facts : facts_) {
     facts.has_aligned_rows = variant_.is_of_blocks() && variant_.target->backend != Backend::cpu &&
                              facts.rank > 0 && facts.alignment == 16;
   }
+  return std::ranges::any_of(facts_, &detail::ArgumentFacts::has_aligned_rows);
 }
 
 void AssumedLaunch::assume_least() {
@@ -86,6 +89,7 @@ void AssumedLaunch::assume_least() {
     if (kernel_.params()[i].is_memory()) {
       facts_[i].alignment = least_alignment(facts_[i].type);
       facts_[i].unit_strides = 0;
+      facts_[i].has_aligned_rows = false;
     }
   }
 }

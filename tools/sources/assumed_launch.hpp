@@ -21,8 +21,9 @@ class AssumedLaunch {
   /// The result points into this object, and to the target.
   const detail::Specialization& variant() const { return variant_; }
 
-  /// Takes the rows of each tensor to be aligned, which a module has no way to demand.
-  void assume_aligned_rows();
+  /// Takes the rows of each tensor to be aligned. Only blocks on a GPU gain by that, so it says
+  /// whether the variant has changed.
+  bool assume_aligned_rows();
   /// Gives up all that only makes the code faster: alignment, unit strides, `small` and `distinct`.
   void assume_least();
 

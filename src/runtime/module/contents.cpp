@@ -77,7 +77,7 @@ void transfer_needs(auto& stream, auto& needs) {
   }
 }
 
-void transfer_variant(auto& stream, auto& variant) {
+void transfer_variant(auto& stream, auto& variant, u64 version) {
   transfer_needs(stream, variant.needs);
   for (auto& extent : variant.cube) {
     stream.number(extent);
@@ -94,6 +94,9 @@ void transfer_variant(auto& stream, auto& variant) {
     stream.number(facts.bits);
     stream.number(facts.rank, u8{max_rank});
     stream.number(facts.unit_strides);
+    if (version >= 3) {
+      stream.number(facts.has_aligned_rows);
+    }
   }
   transfer_binary(stream, variant.binary);
 }
@@ -117,7 +120,7 @@ void transfer(auto& stream, auto& module, u64 version) {
     }
     stream.length(kernel.variants);
     for (auto& variant : kernel.variants) {
-      transfer_variant(stream, variant);
+      transfer_variant(stream, variant, version);
     }
   }
 }

@@ -41,8 +41,11 @@ bool runs(const Target& device, const DeviceNeeds& needs) {
     return false;
   }
   switch (needs.backend) {
-    case Backend::cpu:
-      return generation_of(needs) <= device.generation;
+    case Backend::cpu: {
+      const Target* built_for = find_target(needs.target);
+      return built_for != nullptr && built_for->architecture == device.architecture &&
+             built_for->generation <= device.generation;
+    }
     case Backend::ptx:
       // Plain PTX runs on every later GPU.
       if (!needs.target.ends_with('a')) {
@@ -69,7 +72,11 @@ std::span<const std::pair<Feature, std::string_view>> vulkan_features() {
 std::optional<std::string> objection(const Target& device, const StoredVariant& variant) {
   const DeviceNeeds& needs = variant.needs;
   if (!runs(device, needs)) {
-    return "is for another kind of device";
+    const Target* built_for = find_target(needs.target);
+    const bool is_foreign = built_for != nullptr && built_for->backend == Backend::cpu &&
+                            device.backend == Backend::cpu &&
+                            built_for->architecture != device.architecture;
+    return is_foreign ? "is for another architecture" : "is for another kind of device";
   }
   for (const std::string& name : needs.features) {
     const auto* known = std::ranges::find_if(
@@ -150,6 +157,9 @@ bool suits(const StoredVariant& variant, const Specialization& launch, std::stri
                       i + 1);
       });
     }
+    if (stored.has_aligned_rows && !given.has_aligned_rows) {
+      return no([&] { return format("needs the rows of argument {} aligned to 16 bytes", i + 1); });
+    }
   }
   if (variant.small && !launch.small) {
     return no([] { return "needs sizes below 2^31, and a grid of one dispatch (--large)"; });
@@ -165,7 +175,7 @@ bool is_better(const StoredVariant& a, const StoredVariant& b) {
     const DeviceNeeds& needs = variant.needs;
     u32 assumed = u32(variant.small) + u32(variant.distinct);
     for (const ArgumentFacts& facts : variant.arguments) {
-      assumed += facts.alignment + std::popcount(facts.unit_strides);
+      assumed += facts.alignment + std::popcount(facts.unit_strides) + u32(facts.has_aligned_rows);
     }
     return std::tuple(generation_of(needs), needs.target.ends_with('a'), needs.plane_dim, assumed);
   };
@@ -183,7 +193,7 @@ std::string describe(const StoredVariant& variant, std::span<const ParamInfo> pa
       text += format(" rank {}{}", facts.rank, facts.unit_strides == 0 ? " strided" : "");
     }
     if (params[i].is_memory()) {
-      text += format(" align {}", facts.alignment);
+      text += format(" align {}{}", facts.alignment, facts.has_aligned_rows ? " rows" : "");
     }
   }
   return format("{} cube {} ({}){}{}{}{}{}", variant.needs.target, shape_of(variant.cube),
