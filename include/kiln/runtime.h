@@ -51,6 +51,9 @@ typedef struct kiln_stream kiln_stream;
 
 /** Makes a new stream on a device such as "cpu" or "cuda:1", or with null on the default one. */
 kiln_status kiln_stream_create(const char* device, kiln_stream** stream);
+/** Makes a stream that queues on the caller's `cudaStream_t` or `hipStream_t`, which may be null.
+ *  That must live until this stream, and each DLPack tensor that it gave, is released. */
+kiln_status kiln_stream_wrap(const char* device, void* native, kiln_stream** stream);
 /** Waits for the work queued so far. Fails, once, if a kernel in it faulted. */
 kiln_status kiln_stream_wait(kiln_stream* stream);
 /** Does not wait. The stream's work goes on. */
@@ -62,6 +65,14 @@ typedef struct kiln_buffer kiln_buffer;
 /** Makes a buffer of `size` elements, whose contents are unspecified. */
 kiln_status kiln_buffer_create(kiln_stream* stream, kiln_element element, int64_t size,
                                kiln_buffer** buffer);
+/** Makes a buffer on the caller's memory, with no copy: the host's on "cpu", and what the GPU
+ *  reaches on "cuda" and "hip". Releasing its last handle waits for the work on it, so the memory
+ *  is the caller's again after that. */
+kiln_status kiln_buffer_wrap(kiln_stream* stream, kiln_element element, void* address, int64_t size,
+                             kiln_buffer** buffer);
+/** The same, read-only: a call that would write it fails. */
+kiln_status kiln_buffer_wrap_const(kiln_stream* stream, kiln_element element, const void* address,
+                                   int64_t size, kiln_buffer** buffer);
 /** Makes a handle to `count` elements of `whole`, from `offset` on. */
 kiln_status kiln_buffer_slice(const kiln_buffer* whole, int64_t offset, int64_t count,
                               kiln_buffer** buffer);
@@ -71,7 +82,7 @@ kiln_status kiln_buffer_write(kiln_stream* stream, const kiln_buffer* buffer, co
 /** Waits, and copies out the whole buffer, which must have `bytes`. Fails after a fault. */
 kiln_status kiln_buffer_read(kiln_stream* stream, const kiln_buffer* buffer, void* to,
                              size_t bytes);
-/** Does not wait. Queued work and slices keep the memory. */
+/** Does not wait, unless the buffer wraps a pointer. Queued work and slices keep the memory. */
 void kiln_buffer_release(kiln_buffer* buffer);
 
 /** The kernels of a file that `kiln build` wrote. Trust one as you would a shared library. */
@@ -100,6 +111,27 @@ typedef struct kiln_tensor {
   const int64_t* strides;
   int64_t offset;
 } kiln_tensor;
+
+/* As <dlpack/dlpack.h> defines them. Only code that looks inside one needs that header. */
+struct DLManagedTensor;
+struct DLManagedTensorVersioned;
+
+/** Makes a view of a DLPack tensor of the stream's device, whose producer has made it ready on that
+ *  stream. The view's `buffer` spans its elements, and lives as long as the view.
+ *
+ *  Kiln calls the deleter once the view is released and the work on it is done. It also does so if
+ *  this fails, unless `stream` or `tensor` is null. */
+kiln_status kiln_tensor_from_dlpack(kiln_stream* stream, struct DLManagedTensorVersioned* managed,
+                                    const kiln_tensor** tensor);
+/** The same for the form from before DLPack 1.0. */
+kiln_status kiln_tensor_from_legacy_dlpack(kiln_stream* stream, struct DLManagedTensor* managed,
+                                           const kiln_tensor** tensor);
+/** Releases a view that one of those two made. Does not wait. */
+void kiln_tensor_release(const kiln_tensor* tensor);
+/** Gives a DLPack view that is ready for a consumer on that stream; on "cpu" this waits. It keeps
+ *  the memory until its deleter is called. */
+kiln_status kiln_tensor_to_dlpack(kiln_stream* stream, const kiln_tensor* tensor,
+                                  struct DLManagedTensorVersioned** managed);
 
 /** An argument of a launch. Exactly one of its three pointers is set. */
 typedef struct kiln_argument {

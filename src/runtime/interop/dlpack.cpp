@@ -1,6 +1,6 @@
 // Tensors to and from DLPack.
 
-#include <dlpack/dlpack.h>
+#include "runtime/interop/dlpack.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -11,33 +11,14 @@
 #include "runtime/interop/native.hpp"
 #include "runtime/process/plugins.hpp"
 
-#ifndef DLPACK_MAJOR_VERSION
-// Debian 12's header is from before DLPack 1.0, which put this around the same DLTensor.
-struct DLManagedTensorVersioned {
-  struct {
-    uint32_t major;
-    uint32_t minor;
-  } version;
-  void* manager_ctx;
-  void (*deleter)(DLManagedTensorVersioned* self);
-  uint64_t flags;
-  DLTensor dl_tensor;
-};
-#endif
-
 namespace kiln {
 namespace {
 
+using namespace dlpack;
 using detail::BufferAccess;
 using detail::Sharing;
 using detail::StreamAccess;
 using Where = const std::source_location&;
-
-constexpr u32 major_version = 1;
-/// The version that added the floats of 8 and 4 bits.
-constexpr u32 minor_version = 1;
-constexpr u64 read_only_flag = 1;
-constexpr u64 padded_flag = 4;
 
 struct TypeRow {
   Scalar scalar;

@@ -7,6 +7,7 @@
 #include "core/scalar.hpp"
 #include "kiln/core/error.hpp"
 #include "kiln/runtime.h"
+#include "kiln/runtime/interop.hpp"
 #include "runtime/memory/transfers.hpp"
 #include "runtime/module/module.hpp"
 
@@ -112,6 +113,45 @@ AnyTensor to_tensor(const kiln_tensor& tensor) {
   return {buffer, shape, nowhere};
 }
 
+/// A view that Kiln made, with all that its fields point to.
+class OwnedTensor : public kiln_tensor {
+ public:
+  explicit OwnedTensor(AnyTensor view)
+      : kiln_tensor{}, view_(std::move(view)), storage_{view_.storage()} {
+    buffer = &storage_;
+    rank = view_.shape().size();
+    shape = view_.shape().data();
+    strides = view_.strides().data();
+    offset = view_.offset();
+  }
+  OwnedTensor(const OwnedTensor&) = delete;
+  OwnedTensor& operator=(const OwnedTensor&) = delete;
+
+ private:
+  AnyTensor view_;
+  kiln_buffer storage_;
+};
+
+kiln_status wrap(kiln_stream* stream, kiln_element element, auto* address, int64_t size,
+                 kiln_buffer** buffer) {
+  return guarded([&] {
+    kiln_buffer*& made = KILN_GIVEN(buffer);
+    made = new kiln_buffer{wrap_buffer(KILN_GIVEN(stream).device(), to_element(element),
+                                       given(address, "address", size), size, {}, nowhere)};
+  });
+}
+
+kiln_status take_over(kiln_stream* stream, auto* managed, const kiln_tensor** tensor) {
+  return guarded([&] {
+    const kiln_tensor*& made = KILN_GIVEN(tensor);
+    made = new OwnedTensor(from_dlpack(KILN_GIVEN(stream), managed, nowhere));
+  });
+}
+
+Device open_device(const char* name) {
+  return name == nullptr ? Device::open() : Device::open(name);
+}
+
 /// `tensors` keeps what the result points to.
 detail::Argument to_argument(const kiln_argument& argument, size_t position,
                              std::list<AnyTensor>& tensors) {
@@ -133,6 +173,14 @@ detail::Argument to_argument(const kiln_argument& argument, size_t position,
   return {.number = number};
 }
 
+Grid to_grid(const kiln_grid& grid) {
+  const auto& [cubes, units] = grid;
+  const Extent count = {cubes[0], cubes[1], cubes[2]};
+  return units[0] == 0 && units[1] == 0 && units[2] == 0
+             ? Grid::blocks(count, 1, {}, nowhere)
+             : Grid(count, {units[0], units[1], units[2]}, nowhere);
+}
+
 }  // namespace
 
 const char* kiln_last_error() {
@@ -142,8 +190,14 @@ const char* kiln_last_error() {
 kiln_status kiln_stream_create(const char* device, kiln_stream** stream) {
   return guarded([&] {
     kiln_stream*& made = KILN_GIVEN(stream);
-    const Device opened = device == nullptr ? Device::open() : Device::open(device);
-    made = new kiln_stream{opened.new_stream()};
+    made = new kiln_stream{open_device(device).new_stream()};
+  });
+}
+
+kiln_status kiln_stream_wrap(const char* device, void* native, kiln_stream** stream) {
+  return guarded([&] {
+    kiln_stream*& made = KILN_GIVEN(stream);
+    made = new kiln_stream{wrap_stream(open_device(device), native, nowhere)};
   });
 }
 
@@ -163,6 +217,16 @@ kiln_status kiln_buffer_create(kiln_stream* stream, kiln_element element, int64_
   });
 }
 
+kiln_status kiln_buffer_wrap(kiln_stream* stream, kiln_element element, void* address, int64_t size,
+                             kiln_buffer** buffer) {
+  return wrap(stream, element, address, size, buffer);
+}
+
+kiln_status kiln_buffer_wrap_const(kiln_stream* stream, kiln_element element, const void* address,
+                                   int64_t size, kiln_buffer** buffer) {
+  return wrap(stream, element, address, size, buffer);
+}
+
 kiln_status kiln_buffer_slice(const kiln_buffer* whole, int64_t offset, int64_t count,
                               kiln_buffer** buffer) {
   return guarded([&] {
@@ -175,6 +239,7 @@ kiln_status kiln_buffer_write(kiln_stream* stream, const kiln_buffer* buffer, co
                               size_t bytes) {
   return guarded([&] {
     const detail::BufferRange range = whole(KILN_GIVEN(stream), KILN_GIVEN(buffer), bytes);
+    detail::BufferAccess::check_writable(*buffer, nowhere);
     detail::write(detail::StreamAccess::state(*stream), range,
                   static_cast<const std::byte*>(given(from, "from", bytes)));
   });
@@ -191,6 +256,28 @@ kiln_status kiln_buffer_read(kiln_stream* stream, const kiln_buffer* buffer, voi
 
 void kiln_buffer_release(kiln_buffer* buffer) {
   delete buffer;
+}
+
+kiln_status kiln_tensor_from_dlpack(kiln_stream* stream, DLManagedTensorVersioned* managed,
+                                    const kiln_tensor** tensor) {
+  return take_over(stream, managed, tensor);
+}
+
+kiln_status kiln_tensor_from_legacy_dlpack(kiln_stream* stream, DLManagedTensor* managed,
+                                           const kiln_tensor** tensor) {
+  return take_over(stream, managed, tensor);
+}
+
+void kiln_tensor_release(const kiln_tensor* tensor) {
+  delete static_cast<const OwnedTensor*>(tensor);
+}
+
+kiln_status kiln_tensor_to_dlpack(kiln_stream* stream, const kiln_tensor* tensor,
+                                  DLManagedTensorVersioned** managed) {
+  return guarded([&] {
+    DLManagedTensorVersioned*& made = KILN_GIVEN(managed);
+    made = to_dlpack(KILN_GIVEN(stream), to_tensor(KILN_GIVEN(tensor)), nowhere);
+  });
 }
 
 kiln_status kiln_module_load(const char* path, kiln_module** module) {
@@ -216,7 +303,7 @@ kiln_status kiln_launch(kiln_stream* stream, const kiln_module* module, const ch
                         const kiln_grid* grid, const kiln_argument* arguments, size_t count) {
   return guarded([&] {
     detail::StoredKernel& stored = *KILN_GIVEN(module).find(given(kernel, "kernel"));
-    const auto& [cubes, units] = KILN_GIVEN(grid);
+    const Grid launched = to_grid(KILN_GIVEN(grid));
     if (count > detail::max_parameters) {
       throw UsageError(
           format("a launch has up to {} arguments, not {}.", detail::max_parameters, count));
@@ -226,8 +313,6 @@ kiln_status kiln_launch(kiln_stream* stream, const kiln_module* module, const ch
     for (size_t i = 0; i < count; ++i) {
       passed.at(i) = to_argument(given(arguments, "arguments")[i], i, tensors);
     }
-    detail::launch(stored, {KILN_GIVEN(stream), nowhere},
-                   {{cubes[0], cubes[1], cubes[2]}, {units[0], units[1], units[2]}, nowhere},
-                   std::span(passed).first(count));
+    detail::launch(stored, {KILN_GIVEN(stream), nowhere}, launched, std::span(passed).first(count));
   });
 }
