@@ -6,8 +6,8 @@ option(KILN_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_
 option(KILN_INSTALL "Add the rules that install and pack Kiln" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_WERROR "Treat compiler warnings as errors" OFF)
 
-if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  message(FATAL_ERROR "Kiln builds for Linux on x86-64 only.")
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
+  message(FATAL_ERROR "Kiln builds for Linux on x86-64 and AArch64 only.")
 endif()
 
 include(cmake/compiler.cmake)
@@ -19,6 +19,10 @@ add_subdirectory(tools)
 
 if(KILN_INSTALL)
   include(cmake/install.cmake)
+endif()
+
+if(SKBUILD OR KILN_BUILD_TESTS)
+  add_subdirectory(python)
 endif()
 
 if(KILN_BUILD_TESTS)

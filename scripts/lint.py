@@ -11,6 +11,7 @@ from clang_checks import LintError, Unit
 
 ROOT = Path(__file__).resolve().parent.parent
 CPP = (".cpp", ".hpp", ".h", ".cu")
+PYTHON = (".py", ".pyi")
 RUFF = [sys.executable, "-m", "ruff"]
 
 
@@ -100,7 +101,7 @@ def check_floors(files: list[Path]) -> bool:
 
 def lint(files: list[Path], everything: list[Path]) -> bool:
     cpp = [file for file in files if file.suffix in CPP]
-    python = [file for file in files if file.suffix == ".py"]
+    python = [file for file in files if file.suffix in PYTHON]
     typed = [file for file in python if not is_test(file)]
     passed = [
         tool("clang-format", ["clang-format-22", "--dry-run", "--Werror"], cpp),
@@ -118,7 +119,7 @@ def lint(files: list[Path], everything: list[Path]) -> bool:
 
 
 def reformat(files: list[Path]) -> bool:
-    python = [file for file in files if file.suffix == ".py"]
+    python = [file for file in files if file.suffix in PYTHON]
     passed = [
         tool("clang-format", ["clang-format-22", "-i"], [f for f in files if f.suffix in CPP]),
         tool("ruff imports", [*RUFF, "check", "--select=I", "--fix"], python),

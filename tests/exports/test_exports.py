@@ -70,6 +70,8 @@ class Exports(unittest.TestCase):
         wanted = names(self.declared | symbols(os.environ["COMMAND"], "--undefined-only"))
         # Which of these the command calls depends on what its compiler leaves out.
         wanted |= {f"kiln::ir::Function::{name}" for name in ("Function", "~Function", "operator=")}
+        # The Python package, which a build may lack, launches modules through these.
+        wanted |= {f"kiln::detail::ModuleState::{name}" for name in ("ModuleState", "find")}
         for library in ("LIBRARY", "RUNTIME"):
             extra = {
                 name

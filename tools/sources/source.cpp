@@ -169,6 +169,9 @@ Source::Source(const KernelChoice& choice) : path_(choice.source) {
   kernels_ = with_labels(load(choice.compiler_flags));
 }
 
+Source::Source(std::string path, const std::string& object)
+    : path_(std::move(path)), kernels_(with_labels(open_shared_object(object, path_))) {}
+
 Kernels Source::load(const Words& compiler_flags) {
   const Kind kind = kind_of(path_);
   if (kind != Kind::cpp && kind != Kind::header && !compiler_flags.empty()) {

@@ -19,6 +19,8 @@ class Source {
   /// Loads the source, which runs the initialisers of its globals but not its `main`. Code stays
   /// loaded until the process ends. An empty source stands for the built-in kernel.
   explicit Source(const KernelChoice& choice);
+  /// The same for a C++ file that the caller has compiled into `object`.
+  Source(std::string path, const std::string& object);
 
   /// Never empty.
   const std::vector<NamedKernel>& kernels() const { return kernels_; }

@@ -1,0 +1,16 @@
+add_library(python_kernels MODULE kernels.cpp)
+target_link_libraries(python_kernels PRIVATE kiln)
+target_compile_options(python_kernels PRIVATE -O0)
+
+if(NOT TARGET kiln_python)
+  kiln_skipped_test(python.package "nanobind or the headers of Python are missing. Run ./dev test")
+  return()
+endif()
+
+get_target_property(python kiln_python KILN_INTERPRETER)
+set(settings PYTHONPATH=${PROJECT_BINARY_DIR}/python KERNELS=$<TARGET_FILE:python_kernels>)
+foreach(name kernels loading routines streams)
+  add_test(NAME python.${name} COMMAND ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+  set_tests_properties(python.${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "${settings}")
+endforeach()
+set_property(TEST python.streams APPEND PROPERTY ENVIRONMENT ${emulated})
