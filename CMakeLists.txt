@@ -21,7 +21,7 @@ if(KILN_INSTALL)
   include(cmake/install.cmake)
 endif()
 
-if(SKBUILD OR KILN_BUILD_TESTS)
+if(SKBUILD OR (KILN_BUILD_TESTS AND NOT CMAKE_CROSSCOMPILING))
   add_subdirectory(python)
 endif()
 
