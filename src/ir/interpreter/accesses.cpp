@@ -77,7 +77,7 @@ void Machine::access(Unit& unit, const Step& step) {
     report(inst, unit, describe_deed(site, i64(index), i64(length)));
     return;
   }
-  if (offset < 0 || offset + bytes > bytes_of(root)) {
+  if (offset < 0 || offset + bytes > root_bytes_[step.target]) {
     report(inst, unit,
            describe_access(unit, step) + ", which reaches beyond " + describe(kernel_, root.value));
     return;
@@ -116,12 +116,6 @@ void Machine::access(Unit& unit, const Step& step) {
   if (wrote && releases(inst.order())) {
     ++unit.now.releases;
   }
-}
-
-u64 Machine::bytes_of(const Root& root) const {
-  return root.space == Space::global
-             ? launch_.actuals[root.place].length * size_of(kernel_.type(root.value).element())
-             : root.bytes;
 }
 
 Place Machine::start_of(size_t root, Bytes& arrays) const {

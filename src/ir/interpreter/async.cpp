@@ -54,7 +54,7 @@ Place Machine::access_elements(Unit& unit, const Step& step, Cube& in, Value ref
   };
   const auto length = Index(unit.registers[first + 1]);
   if (index < 0 || index > length - count || offset < 0 ||
-      offset + Wide(count) * size > bytes_of(*root)) {
+      offset + Wide(count) * size > root_bytes_[root_number]) {
     report(*step.inst, unit, format("{}, which has {}", deed(), length));
     return {};
   }

@@ -68,6 +68,10 @@ Machine::Machine(const Function& kernel, const Code& code, const Launch& launch)
   cluster_.assign(kernel.cluster_dim, {std::vector(kernel.cube_dim(), model)});
   const Effects effects = effects_of(kernel);
   for (const Root& root : code.roots) {
+    root_bytes_.push_back(root.space == Space::global
+                              ? launch.actuals[root.place].length *
+                                    size_of(kernel.type(root.value).element())
+                              : root.bytes);
     is_contended_.push_back(root.space != Space::local && root.space != Space::scratch &&
                             std::ranges::any_of(effects.written, [&](Value written) {
                               return may_alias(kernel, root.value, written);
@@ -78,8 +82,7 @@ Machine::Machine(const Function& kernel, const Code& code, const Launch& launch)
 bool Machine::tracks_every_written_byte() const {
   const auto overlap = [&](size_t a, size_t b) {
     const auto start = [&](size_t i) { return reinterpret_cast<u64>(launch_.actuals[i].data); };
-    return start(a) < start(b) + bytes_of(code_.roots[b]) &&
-           start(b) < start(a) + bytes_of(code_.roots[a]);
+    return start(a) < start(b) + root_bytes_[b] && start(b) < start(a) + root_bytes_[a];
   };
   // The first roots are the parameters.
   for (size_t a = 0; a < kernel_.params.size(); ++a) {

@@ -149,7 +149,6 @@ class Machine {
   }
   void note_unwritten(const Unit& unit, const Step& step, bool wrote);
   std::string describe_access(const Unit& unit, const Step& step, bool wrote = true) const;
-  u64 bytes_of(const Root& root) const;
   /// The start of a root. `arrays` holds it, unless it is a buffer.
   Place start_of(size_t root, Bytes& arrays) const;
   // These three take a number of at most 8 bytes.
@@ -190,6 +189,8 @@ class Machine {
   Cube* cube_ = nullptr;
   History global_history_;
   History shared_history_;
+  /// The size of each root.
+  std::vector<u64> root_bytes_;
   /// For each root: whether any unit may write its bytes.
   std::vector<bool> is_contended_;
   /// What atomics have released at each address: to each cube, and under the key -1 to all cubes.
