@@ -197,5 +197,23 @@ TEST_CASE("the exact functions of <cmath> apply to each element of a block") {
   });
 }
 
+TEST_CASE("remainder is exact where so many uses make it a call") {
+  static constexpr Index uses = 24;
+  const auto by_many = kernel("by_many", [](In<f32> in, Out<f32> out) {
+    const Val<f32> x = in[absolute_pos()];
+    for (Index use = 0; use < uses; ++use) {
+      out[absolute_pos() * uses + use] = remainder(x, f32(use) + 0.3F);
+    }
+  });
+  // Neighbouring units differ in whether the quotient is long.
+  std::vector<f32> inputs(32);
+  for (int i = 0; i < 32; ++i) {
+    inputs[i] = std::ldexp(f32(i) - 15.1F, i % 3 == 0 ? 4 * i : i / 2);
+  }
+  const auto out = sentinels<f32>(32 * uses);
+  launch(by_many, Grid{1, 32}, upload(inputs), out);
+  expect_each(out, [&](Index i) { return std::remainder(inputs[i / uses], f32(i % uses) + 0.3F); });
+}
+
 }  // namespace
 }  // namespace conformance

@@ -33,13 +33,32 @@ std::vector<Subject> subjects_of() {
     return Limits::digits == 24 ? for_f32 : for_f64;
   };
   const f64 ln10 = std::numbers::ln10;
-  // The last is where `lgamma` overflows.
-  const std::vector<f64> log_gammas = {0.5, 1,     1.46,  2, 2.457, 2.748,
-                                       3,   3.144, 3.955, 7, whole, by_type(4.085e36, 2.56e305)};
-  // It overflows, underflows between the poles, and underflows next to them.
-  const std::vector<f64> gammas = {
-      1 / f64(Limits::max()), 0.5, 1, 2, 2.5, 3, 8, by_type(35.04, 171.62), by_type(38.5, 177.5),
-      by_type(41, 184)};
+  // Its seams, its zeros, two poles, and where it overflows.
+  const std::vector<f64> log_gammas = {0.5,
+                                       1,
+                                       2,
+                                       3,
+                                       whole,
+                                       -2.4570247382208006,
+                                       -2.7476826467274126,
+                                       -3.14358088834998,
+                                       -3.955294284858598,
+                                       -1,
+                                       -7,
+                                       by_type(4.085e36, 2.56e305)};
+  // It overflows at both ends, underflows between the poles, and then underflows next to them.
+  const std::vector<f64> gammas = {1 / f64(Limits::max()),
+                                   0.5,
+                                   1,
+                                   2,
+                                   2.5,
+                                   3,
+                                   -1,
+                                   -3,
+                                   -8,
+                                   by_type(35.04, 171.62),
+                                   by_type(-38.5, -177.5),
+                                   by_type(-41, -184)};
   const f64 extreme = by_type(0x1p81, 0x1p919);
   const std::vector<f64> dividends = {1, 3, 1 / extreme, extreme, Limits::min(), Limits::max() / 2};
   constexpr Scalar type = detail::scalar_of<T>();
@@ -77,8 +96,8 @@ std::vector<Subject> subjects_of() {
        1,
        3,
        {seam / ln10, 1, overflow / ln10, subnormal / ln10, underflow / ln10}},
-      {Op::lgamma, type, 4, 16, log_gammas},
-      {Op::tgamma, type, 4, 16, gammas},
+      {Op::lgamma, type, 3, 16, log_gammas},
+      {Op::tgamma, type, 3, 16, gammas},
       {Op::logb, type, 0, 0, {1, 2, Limits::min()}},
       {Op::ldexp, type, 0, 0, {1, 1.5, Limits::min(), Limits::max() / 2}},
       {Op::fmod, type, 0, 0, dividends},
