@@ -156,6 +156,16 @@ TEST_CASE("independent cubes run in parallel, and read their own writes") {
   CHECK(result.discarded == 0);
 }
 
+TEST_CASE("a cube reads a word of which it has written only a part") {
+  const Result result = compare_threads([](InOut<i32> x, InOut<i32> zeros, auto) {
+    x.as<u8>()[absolute_pos() * 4] = 0x5a;
+    zeros[absolute_pos()] = x[absolute_pos()];
+  });
+  CHECK(result.finding == "nothing");
+  CHECK(result.zeros[0x3ea5] == 0x3e5a);
+  CHECK(result.parallel > cubes / 3);
+}
+
 TEST_CASE("a small launch stays on one thread") {
   const Result result = run_on(5, [](auto x, auto, auto) { triple(x); }, {}, 8);
   CHECK(result.x[8 * units - 1] == 3 * (8 * units - 1));

@@ -11,29 +11,38 @@ void Speculation::clear() {
   atomics_.clear();
 }
 
-const std::byte* Speculation::find_in_overlay(const std::byte* place) {
+Speculation::OwnBytes Speculation::find_in_overlay(const std::byte* place, u64 bytes) {
   const auto address = reinterpret_cast<u64>(place);
-  const OverlayPage* page = overlay_.find(address / page_bytes);
   const u64 offset = address % page_bytes;
-  return page != nullptr && page->is_present[offset] ? &page->data[offset] : nullptr;
+  if (offset + bytes > page_bytes) {
+    // Only a misaligned number lies in two pages.
+    const u64 half = bytes / 2;
+    const OwnBytes low = find_in_overlay(place, half);
+    const OwnBytes high = find_in_overlay(place + half, half);
+    return {low.bits | high.bits << (8 * half), low.written | high.written << (8 * half)};
+  }
+  const OverlayPage* page = overlay_.find(address / page_bytes);
+  return page != nullptr ? OwnBytes{read_bits(&page->data[offset], bytes),
+                                    read_bits(&page->written[offset], bytes)}
+                         : OwnBytes();
 }
 
 void Speculation::add_to_overlay(const std::byte* place, u64 bits, u64 bytes) {
-  for (u64 i = 0; i < bytes; ++i) {
-    const auto address = reinterpret_cast<u64>(place + i);
-    OverlayPage& page = overlay_.find_or_make(address / page_bytes);
-    page.data[address % page_bytes] = std::byte(bits >> (8 * i));
-    page.is_present[address % page_bytes] = true;
+  const auto address = reinterpret_cast<u64>(place);
+  const u64 offset = address % page_bytes;
+  if (offset + bytes > page_bytes) {
+    const u64 half = bytes / 2;
+    add_to_overlay(place, bits, half);
+    add_to_overlay(place + half, bits >> (8 * half), half);
+    return;
   }
+  OverlayPage& page = overlay_.find_or_make(address / page_bytes);
+  write_bits(&page.data[offset], &page.written[offset], bits, bytes);
 }
 
 u64 Speculation::load(const Place& from, u64 bytes) {
-  u64 bits = 0;
-  for (u64 i = 0; i < bytes; ++i) {
-    const std::byte* own = find_in_overlay(from.data + i);
-    bits |= u64(own != nullptr ? *own : from.data[i]) << (8 * i);
-  }
-  return bits;
+  const OwnBytes own = find_in_overlay(from.data, bytes);
+  return own.bits | (read_bits(from.data, bytes) & ~(own.written * 0xff));
 }
 
 void Speculation::store(const Place& to, u64 bits, u64 bytes) {
@@ -51,7 +60,7 @@ void Speculation::defer_update(const Place& to, Meaning join, Scalar type, u64 o
 
 bool Speculation::is_written(const Place& place, u64 bytes) {
   for (u64 i = 0; i < bytes; ++i) {
-    if (place.written[i] == 0 && find_in_overlay(place.data + i) == nullptr) {
+    if (place.written[i] == 0 && find_in_overlay(place.data + i, 1).written == 0) {
       return false;
     }
   }

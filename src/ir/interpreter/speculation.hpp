@@ -6,7 +6,6 @@
 // writes, and records its accesses in a private race history. If those conflict with no earlier
 // cluster's, it has read just what it would have read in its turn, and can be committed.
 
-#include <bitset>
 #include <cstring>
 
 #include "ir/folding/evaluate.hpp"
@@ -56,7 +55,8 @@ class Speculation {
 
   struct OverlayPage {
     std::array<std::byte, page_bytes> data;
-    std::bitset<page_bytes> is_present;
+    /// 1 for each byte that the cluster has written. The others are 0, here and in `data`.
+    std::array<u8, page_bytes> written;
   };
 
   struct Write {
@@ -75,8 +75,13 @@ class Speculation {
     bool wrote;
   };
 
-  /// The cluster's own value of a byte, or null if it has not written it.
-  const std::byte* find_in_overlay(const std::byte* place);
+  /// The cluster's own bytes of a number, and a 1 in each byte of `written` for which it has one.
+  struct OwnBytes {
+    u64 bits = 0;
+    u64 written = 0;
+  };
+
+  OwnBytes find_in_overlay(const std::byte* place, u64 bytes);
   void add_to_overlay(const std::byte* place, u64 bits, u64 bytes);
 
   History history_;
