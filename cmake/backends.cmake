@@ -25,6 +25,11 @@ foreach(backend llvm_target IN ZIP_LISTS all_backends llvm_targets)
   endif()
 endforeach()
 
+# Any machine compiles for either kind of CPU.
+if("cpu" IN_LIST backends_on)
+  list(APPEND KILN_LLVM_TARGETS AArch64)
+endif()
+
 if(KILN_BACKENDS_OFF AND KILN_BUILD_TESTS)
   message(FATAL_ERROR "Kiln's tests need every backend. Add -DKILN_BUILD_TESTS=OFF.")
 endif()

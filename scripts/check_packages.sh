@@ -28,7 +28,7 @@ use() {
 
 test -z "$(ldconfig -p | grep -E 'LLVM|libfmt|libspdlog')"
 tar -xf packages/kiln-*.tar.gz
-mv kiln-*-linux-x86_64 'a moved tree'
+mv kiln-*-linux-"$(uname -m)" 'a moved tree'
 use '/root/a moved tree/bin/kiln' tarball '-Dkiln_ROOT=/root/a moved tree'
 test -s 'a moved tree/share/doc/kiln/notices/llvm-22-dev.txt'
 rm -r 'a moved tree'

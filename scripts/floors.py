@@ -24,6 +24,7 @@ DEPENDENCY_HEADERS = (
     "cuda_runtime.h",
     "volk.h",
     "xxhash.h",
+    "cpuinfo_aarch64.h",
     "cpuinfo_x86.h",
     "dlpack/dlpack.h",
 )

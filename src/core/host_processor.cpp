@@ -1,11 +1,19 @@
 #include "core/host_processor.hpp"
 
+#ifdef __x86_64__
 #include <cpuid.h>
 #include <cpuinfo_x86.h>
+#else
+#include <cpuinfo_aarch64.h>
+#endif
 
+#include "core/format.hpp"
 #include "core/text.hpp"
 
 namespace kiln {
+
+#ifdef __x86_64__
+
 namespace {
 
 /// Detected once, since each CPUID instruction traps in a virtual machine.
@@ -37,7 +45,7 @@ u32 detect_level() {
 
 }  // namespace
 
-u32 host_x86_level() {
+u32 host_generation() {
   static const u32 level = detect_level();
   return level;
 }
@@ -45,5 +53,18 @@ u32 host_x86_level() {
 std::string host_processor_name() {
   return std::string(trimmed(host_info().brand_string));
 }
+
+#else
+
+u32 host_generation() {
+  return 8;
+}
+
+std::string host_processor_name() {
+  const cpu_features::Aarch64Info info = cpu_features::GetAarch64Info();
+  return format("Arm implementer {:#x} part {:#x}", info.implementer, info.part);
+}
+
+#endif
 
 }  // namespace kiln

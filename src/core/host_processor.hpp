@@ -1,19 +1,25 @@
 #pragma once
 
-// The processor that this process runs on, as Google's cpu_features detects it.
+// The processor that this process runs on.
 
 #include <string>
 
-#include "kiln/core/types.hpp"
+#include "kiln/core/target.hpp"
 
 namespace kiln {
 
-/// The highest x86-64 microarchitecture level whose features are all present and enabled by the
-/// operating system: 2 to 4 for x86-64-v2 to v4, or 0 below v2.
-u32 host_x86_level();
+#ifdef __x86_64__
+inline constexpr Architecture host_architecture = Architecture::x86_64;
+#else
+inline constexpr Architecture host_architecture = Architecture::aarch64;
+#endif
 
-/// The processor's brand string, without the spaces that pad it. Stored tuning results are keyed by
-/// it, so its spelling must not change.
+/// As `Target::generation`. On x86-64 it is the highest microarchitecture level whose features are
+/// all present and enabled by the operating system: 2 to 4, or 0 below v2.
+u32 host_generation();
+
+/// The processor's brand string, without the spaces that pad it, or on Arm its part number. Stored
+/// tuning results are keyed by it, so its spelling must not change.
 std::string host_processor_name();
 
 }  // namespace kiln

@@ -23,7 +23,8 @@ TEST_CASE_METHOD(Sandbox, "each stage is shown in its own language", "[dump]") {
   CHECK_THAT(saxpy("remarks", "cpu-avx2"), says("kernel 'saxpy' runs 32 units in lockstep"));
   CHECK_THAT(saxpy("remarks", "sm_80"),
              says("the check of argument 2 stays") && !says("argument 3"));
-  CHECK_THAT(saxpy("llvm", "cpu"), says("target triple = \"x86_64"));
+  CHECK_THAT(saxpy("llvm", "cpu-sse"), says("target triple = \"x86_64"));
+  CHECK_THAT(saxpy("asm", "cpu-neon"), says("fmul") && says(".4s"));
   CHECK_THAT(saxpy("llvm", "sm_75"), says("target triple = \"nvptx64"));
   CHECK_THAT(saxpy("asm", "cpu-avx512"), says("vmulps") && says("zmm"));
   CHECK_THAT(saxpy("asm", "cpu-sse"), says("mulps") && !says("ymm"));
@@ -40,7 +41,7 @@ TEST_CASE_METHOD(Sandbox, "each stage is shown in its own language", "[dump]") {
 
 TEST_CASE_METHOD(Sandbox, "the target is the CPU, sm_80 for PTX, or vulkan1.3 for SPIR-V",
                  "[dump]") {
-  CHECK_THAT(output({"dump", "saxpy", "--emit", "llvm"}), says("x86_64"));
+  CHECK_THAT(output({"dump", "saxpy", "--emit", "llvm"}), says("-unknown-linux-gnu"));
   CHECK_THAT(output({"dump", "saxpy", "--emit", "ptx"}), says(".target sm_80"));
   CHECK_THAT(output({"dump", "saxpy", "--emit", "spirv"}), says("OpMemoryModel"));
 }

@@ -105,6 +105,16 @@ TEST_CASE("a function takes and gives structs, lines, narrow floats and variable
               [](Index i) { return f64(i) + 1.5 + f64(i % 2 == 0 ? i + 2 : 4) * 100 + 490000; });
 }
 
+TEST_CASE("a function takes and gives a line of bools") {
+  const auto flip = kernel("flip", [](In<Line<i32, 2>> x, Out<Line<i32, 2>> out) {
+    const auto is_odd = x[unit_pos()] % 2 == 1;
+    out[unit_pos()] = select(device_function("flip", [&] { return !is_odd; }, called), 7, 8);
+  });
+  const auto out = sentinels<i32>(4);
+  launch(flip, Grid{1, 2}, upload(std::vector{1, 2, 4, 3}).lines(2), out.lines(2));
+  expect(out, {8, 7, 7, 8});
+}
+
 TEST_CASE("nested functions use buffers, slices, tensors, positions, tables and local arrays") {
   const auto mix = kernel("mix", [](In<i32> a, TensorIn<i32> b, Out<i32> out, Out<i32> count) {
     const auto weigh = [](const In<i32>& row, const Val<Index>& i) {

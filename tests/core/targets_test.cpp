@@ -10,6 +10,7 @@ TEST_CASE("a target has its architecture and generation") {
   const auto [name, architecture, generation] = GENERATE(table<const char*, Architecture, u32>({
       {"cpu-sse", Architecture::x86_64, 2},
       {"cpu-avx512", Architecture::x86_64, 4},
+      {"cpu-neon", Architecture::aarch64, 8},
       {"sm_90a", Architecture::nvidia, 90},
       {"sm_120", Architecture::nvidia, 120},
       {"gfx90a", Architecture::amd_cdna, 910},

@@ -25,13 +25,16 @@ Sample generate(u64 seed) {
   };
   const std::array<detail::ArgumentFacts, 5> facts = {
       {{word, 16}, {word, 16}, {{Scalar::i32}, 16}, {word, 16}, {index_type}}};
-  // The kernel never reads it, and so suits every other too.
   const Target target = Target::named("sm_80");
   const auto kernel = compose_kernel("random", body, {.checked = dice() % 2 == 0});
-  return {
-      kernel.state().record(
-          {&target, cubes.at(dice() % cubes.size()), dice() % 4 != 0, dice() % 4 != 0, {}, facts}),
-      Index(1 + dice() % 3), is_portable};
+  ir::Function recorded = kernel.state().record(
+      {&target, cubes.at(dice() % cubes.size()), dice() % 4 != 0, dice() % 4 != 0, {}, facts});
+  // Operations across a cube read the plane's width. At any other they still have one result.
+  recorded.target.clear();
+  for (ir::Function& function : recorded.functions) {
+    function.target.clear();
+  }
+  return {std::move(recorded), Index(1 + dice() % 3), is_portable};
 }
 
 void Generator::record_body() {

@@ -1,12 +1,11 @@
 #include "runtime/jit/compile.hpp"
 
-#include <xmmintrin.h>
-
 #include <regex>
 
 #include "core/diagnostics/log.hpp"
 #include "jit/assembly.hpp"
 #include "support/catch.hpp"
+#include "support/float_mode.hpp"
 
 using namespace kiln;
 using test::assembly_of;
@@ -69,13 +68,12 @@ TEST_CASE("a host that flushes subnormals changes no result") {
   });
   const auto device = Device::open("cpu");
   const auto y = device.upload(std::vector<f32>{0x1p-126f, 7});
-  const unsigned mode = _mm_getcsr();
-  constexpr unsigned flush_results_and_operands = 0x8040;
-  _mm_setcsr(mode | flush_results_and_operands);
+  const unsigned mode = test::float_mode();
+  test::set_float_mode(mode | test::flushing);
   halve.launch(device, Grid{1, 1}, y);
   const std::vector<u32> bits = y.as<u32>().read();
-  CHECK((_mm_getcsr() & flush_results_and_operands) == flush_results_and_operands);
-  _mm_setcsr(mode);
+  CHECK((test::float_mode() & test::flushing) == test::flushing);
+  test::set_float_mode(mode);
   CHECK(bits == std::vector<u32>{0x400000, 0x400000});
 }
 

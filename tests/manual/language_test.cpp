@@ -22,6 +22,18 @@ TEST_CASE("the forms of control flow", "[device]") {
 
 #include "dsl_2.inc"
 
+TEST_CASE("a function that returns early", "[device]") {
+  const auto search = kernel("search", [](In<f32> sorted, Out<i32> found) {
+    found[unit_pos()] = first_above(sorted, cast<f32>(unit_pos()) * 4);
+  });
+  const Device device = Device::open();
+  const auto found = device.empty<i32>(3);
+  search.launch(device, Grid{1, 3}, device.upload(std::vector<f32>{1, 3, 5}), found);
+  CHECK(found.read() == std::vector{0, 2, -1});
+}
+
+#include "dsl_3.inc"
+
 TEST_CASE("a struct in a buffer", "[device]") {
   const Device device = Device::open();
   const auto all = device.upload(std::vector<Particle>{{{1, 2}, 3, true}});
@@ -29,7 +41,7 @@ TEST_CASE("a struct in a buffer", "[device]") {
   CHECK(all.read()[0].mass == 6);
 }
 
-#include "dsl_3.inc"
+#include "dsl_4.inc"
 
 TEST_CASE("vectors in a buffer", "[device]") {
   const Device device = Device::open();
@@ -38,7 +50,7 @@ TEST_CASE("vectors in a buffer", "[device]") {
   CHECK(speeds.read()[0] == Vec3<f32>{1, -2, 1.5});
 }
 
-#include "dsl_4.inc"
+#include "dsl_5.inc"
 
 TEST_CASE("a reduction over a cube", "[device]") {
   const Device device = Device::open();
@@ -50,7 +62,7 @@ TEST_CASE("a reduction over a cube", "[device]") {
 TEST_CASE("a view of a tensor", "[cpu]") {
   const Device device = Device::open();
   const auto values = counting<f32>(Index{480} * 640);
-#include "dsl_5.inc"
+#include "dsl_6.inc"
   CHECK(b.read() == a.permute({1, 0}).read());
 }
 
@@ -58,7 +70,7 @@ TEST_CASE("types that a launch chooses", "[device]") {
   const Device device = Device::open();
   const int cubes = 2;
   const auto integers = device.upload(std::vector<i32>(2048, 5));
-#include "dsl_6.inc"
+#include "dsl_7.inc"
   CHECK(integers.read() == std::vector<i32>(2048, 15));
 }
 

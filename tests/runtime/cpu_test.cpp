@@ -2,7 +2,6 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <xmmintrin.h>
 
 #include <algorithm>
 #include <fstream>
@@ -10,6 +9,7 @@
 
 #include "runtime/fixtures.hpp"
 #include "runtime/process/cores.hpp"
+#include "support/float_mode.hpp"
 #include "support/shell.hpp"
 
 using namespace test;
@@ -112,16 +112,16 @@ TEST_CASE("kernels keep subnormals whatever the caller's float mode, which stays
   const Device device = cpu_with_threads("4");
   const auto halve = kernel("halve", [](InOut<f32> y) { y[absolute_pos()] *= 0.5; });
   const auto y = device.upload(std::vector<u32>(1 << 18, 4));
-  const unsigned usual = _mm_getcsr();
-  const unsigned flushing = usual | 0x8040;
-  _mm_setcsr(flushing);
+  const unsigned usual = test::float_mode();
+  const unsigned flushing = usual | test::flushing;
+  test::set_float_mode(flushing);
   // A new stream's thread inherits the mode.
   halve.launch(device.new_stream(), Grid::covering(y.size()), y.as<f32>());
   halve.launch(device, Grid::covering(y.size()), y.as<f32>());
   device.wait();
-  const unsigned left = _mm_getcsr();
-  _mm_setcsr(usual);
-  CHECK((left & 0x8040) == 0x8040);
+  const unsigned left = test::float_mode();
+  test::set_float_mode(usual);
+  CHECK((left & test::flushing) == test::flushing);
   CHECK(bool(y.read() == std::vector<u32>(1 << 18, 1)));
 }
 

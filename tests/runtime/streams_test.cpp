@@ -1,9 +1,8 @@
-#include <xmmintrin.h>
-
 #include <cfenv>
 #include <set>
 
 #include "runtime/fixtures.hpp"
+#include "support/float_mode.hpp"
 
 using namespace test;
 
@@ -257,14 +256,14 @@ TEST_CASE("the caller's rounding, flushing and traps change no result, and stay"
     std::fenv_t usual;
     std::feholdexcept(&usual);
     std::fesetround(rounding);
-    feenableexcept(traps);
-    const unsigned modes = (_mm_getcsr() | 0x8040) & ~_MM_EXCEPT_MASK;
-    _mm_setcsr(modes);
+    // Most Arm processors have no traps.
+    const int enabled = feenableexcept(traps) == -1 ? 0 : traps;
+    const unsigned modes = test::float_mode() | test::flushing;
+    test::set_float_mode(modes);
     const std::vector<u32> found = results();
-    const std::array left = {int(_mm_getcsr() & ~_MM_EXCEPT_MASK), std::fegetround(),
-                             fegetexcept()};
+    const std::array left = {int(test::float_mode()), std::fegetround(), fegetexcept()};
     std::fesetenv(&usual);
     CHECK(found == expected);
-    CHECK(left == std::array{int(modes), rounding, traps});
+    CHECK(left == std::array{int(modes), rounding, enabled});
   }
 }

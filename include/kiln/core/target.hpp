@@ -13,7 +13,7 @@ namespace kiln {
 enum class Backend : u8 { cpu, ptx, amdgpu, spirv };
 
 /// A family of instruction sets. `vulkan` stands for any GPU behind that API.
-enum class Architecture : u8 { x86_64, nvidia, amd_cdna, amd_rdna, vulkan };
+enum class Architecture : u8 { x86_64, nvidia, amd_cdna, amd_rdna, vulkan, aarch64 };
 
 /// What a target may lack.
 enum class Feature : u8 {
@@ -83,7 +83,7 @@ struct MatrixShape {
 
 /// What the compiler knows of a device. It is plain data, so any machine compiles for any target.
 struct Target {
-  /// `cpu` (this machine's), `cpu-avx2`, `sm_80`, `sm_90a`, `gfx942`, `vulkan1.3` and so on.
+  /// `cpu` (this machine's), `cpu-avx2`, `cpu-neon`, `sm_80`, `gfx942`, `vulkan1.3` and so on.
   /// Throws UsageError, with the list of targets, for any other name.
   static Target named(std::string_view name);
 
@@ -114,7 +114,7 @@ struct Target {
 
   Architecture architecture = Architecture::x86_64;
   /// Rises with each generation of the architecture: 2 to 4 for x86-64-v2 to v4, 80 for `sm_80`,
-  /// 90 for `sm_90a`, 1100 for `gfx1100`, and 910 for `gfx90a`. 0 on Vulkan.
+  /// 90 for `sm_90a`, 1100 for `gfx1100`, and 910 for `gfx90a`. 8 for Armv8, and 0 on Vulkan.
   u32 generation = 0;
   /// Whether one instruction converts between f16 and f32.
   bool fast_f16_conversion = false;

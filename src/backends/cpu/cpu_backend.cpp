@@ -120,8 +120,9 @@ Binary compile_for_cpu(ir::Function& kernel, const Target& target, const Backend
     options.show_remarks(remarks.text());
   }
   Binary binary = describe_launch(kernel);
-  LlvmModule module(binary.entry, "x86_64-unknown-linux-gnu",
-                    format("x86-64-v{}", target.generation), options.optimize);
+  const bool is_arm = target.architecture == Architecture::aarch64;
+  LlvmModule module(binary.entry, is_arm ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu",
+                    is_arm ? "generic" : format("x86-64-v{}", target.generation), options.optimize);
   if (options.source_lines) {
     keep_source_lines(module.module(), kernel.location);
   }

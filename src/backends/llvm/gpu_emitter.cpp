@@ -50,31 +50,37 @@ void GpuEmitter::define(llvm::Function& function, const Binary& binary) {
   while (binary.takes_fault_gate && fault_words_.size() < fault_word_count) {
     fault_words_.push_back(next++);
   }
+  b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "entry", entry_));
   for (const ir::Param& param : kernel_.params) {
-    values_[param.value] = next++;
-    if (kernel_.type(param.value).is_reference()) {
+    const ir::Type type = kernel_.type(param.value);
+    values_[param.value] = type.is_reference() ? next++ : from_stored(b_, next++, type.scalar);
+    if (type.is_reference()) {
       lengths_[param.value] = next++;
     }
   }
-  b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "entry", entry_));
   emit_body();
   emit_return(b_, given_);
   outline_pieces();
 }
 
+/// A bool is passed as a byte, since NVPTX writes a vector of bits beyond its parameter.
 void GpuEmitter::call(const Inst& inst) {
   llvm::SmallVector<Value*> arguments = fault_words_;
   for (const ir::Value operand : llvm::drop_end(inst.operands)) {
-    arguments.push_back(get(operand));
     if (kernel_.type(operand).is_reference()) {
-      arguments.push_back(lengths_[operand]);
+      arguments.append({get(operand), lengths_[operand]});
+    } else {
+      arguments.push_back(to_stored(b_, get(operand)));
     }
   }
-  const llvm::SmallVector<llvm::Type*> types(
-      llvm::map_range(inst.results, [&](ir::Value result) { return carried_type(result); }));
+  llvm::SmallVector<llvm::Type*> types;
+  for (const ir::Value result : inst.results) {
+    types.push_back(
+        stored_type(b_.getContext(), kernel_.type(result).scalar, kernel_.type(result).width));
+  }
   for (const auto [result, value] :
        llvm::zip(inst.results, emit_call(b_, inst.number(), arguments, types))) {
-    values_[result] = value;
+    values_[result] = from_stored(b_, value, kernel_.type(result).scalar);
   }
 }
 
@@ -190,7 +196,9 @@ Value* GpuEmitter::compute(const Inst& inst) {
     return access(inst, operands);
   }
   if (inst.op == Op::give) {
-    given_ = operands;
+    for (Value* result : operands) {
+      given_.push_back(to_stored(b_, result));
+    }
     return nullptr;
   }
   if (inst.op == Op::native) {

@@ -85,8 +85,7 @@ FragmentLayout plain_layout(const FragmentKind& kind, const Target& target) {
   const u32 row_count = kind.rows();
   const u32 column_count = kind.columns();
   const u32 planes = kind.shape.scope == Scope::group ? planes_in_group : 1;
-  const u32 across =
-      std::min(column_count, target.architecture == Architecture::x86_64 ? target.plane_dim : 8);
+  const u32 across = std::min(column_count, target.backend == Backend::cpu ? target.plane_dim : 8);
   const u32 down = std::max(row_count / planes, 1U);
   Bits unit = columns(1, across) + rows(1, down) + columns(across, column_count);
   unit.resize(std::countr_zero(target.plane_dim));
@@ -101,6 +100,7 @@ FragmentLayout instruction_layout(const FragmentKind& tile, const Target& target
     case Architecture::amd_rdna:
       return amd_tile(tile, target);
     case Architecture::x86_64:
+    case Architecture::aarch64:
     case Architecture::vulkan:
       break;
   }

@@ -81,6 +81,15 @@ Target cpu(const char* name, u32 level, u32 register_bits) {
           .l2_cache_bytes = (level >= 4 ? 1024 : 256) * kib};
 }
 
+/// Armv8-A, which every AArch64 processor runs. The caches are those of a Neoverse core.
+Target neon() {
+  Target target = cpu("cpu-neon", 8, 128);
+  target.architecture = Architecture::aarch64;
+  target.mask_registers = false;
+  target.l1_cache_bytes = 64 * kib;
+  return target;
+}
+
 /// A generation of NVIDIA's, with the figures of a typical card.
 struct NvidiaGpu {
   const char* name;
@@ -150,7 +159,8 @@ Target amd(const std::string& name, Architecture architecture, u32 generation, u
 
 /// The CPU targets come first, the widest at the front.
 std::vector<Target> list_targets() {
-  std::vector all = {cpu("cpu-avx512", 4, 512), cpu("cpu-avx2", 3, 256), cpu("cpu-sse", 2, 128)};
+  std::vector all = {cpu("cpu-avx512", 4, 512), cpu("cpu-avx2", 3, 256), cpu("cpu-sse", 2, 128),
+                     neon()};
   std::ranges::transform(nvidia_gpus, std::back_inserter(all), nvidia);
   for (const auto& [name, generation] :
        {std::pair("gfx908", 908), {"gfx90a", 910}, {"gfx942", 942}, {"gfx950", 950}}) {
@@ -181,7 +191,7 @@ Target host_target() {
     }
   }
   if (wanted) {
-    throw UsageError(format("KILN_CPU_ISA={} is unknown. Use avx512, avx2 or sse.", *wanted));
+    throw UsageError(format("KILN_CPU_ISA={} is unknown. Use avx512, avx2, sse or neon.", *wanted));
   }
   throw DeviceError("this processor lacks SSE4.2, the least that Kiln compiles for.");
 }
@@ -243,7 +253,7 @@ std::optional<u32> plane_dim_setting() {
 }
 
 bool host_runs(const Target& target) {
-  return target.architecture == Architecture::x86_64 && target.generation <= host_x86_level();
+  return target.architecture == host_architecture && target.generation <= host_generation();
 }
 
 }  // namespace kiln

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "frontend/memory/views.hpp"
+#include "frontend/memory/either.hpp"
 #include "ir/analyses/reference.hpp"
 
 namespace kiln::detail::record {

@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "core/format.hpp"
-#include "frontend/memory/views.hpp"
+#include "frontend/memory/either.hpp"
 #include "kiln/frontend/tensor.hpp"
 
 namespace kiln::detail::record {

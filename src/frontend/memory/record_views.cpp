@@ -1,7 +1,7 @@
 // Records arrays, tables, slices, and the places of the fields of structs.
 
 #include "core/format.hpp"
-#include "frontend/memory/views.hpp"
+#include "frontend/memory/either.hpp"
 
 namespace kiln::detail::record {
 namespace {
@@ -15,6 +15,22 @@ Index parts_of(Recorder& recorder, Value reference, u32 struct_bytes) {
   return struct_bytes == 0
              ? 1
              : Index(struct_bytes / size_of(recorder.function().type(reference).element()));
+}
+
+/// `struct_bytes` is 0 unless the elements are structs.
+Value element_count(Recorder& recorder, Handle view, u32 struct_bytes) {
+  const Recorder::Entry& entry = recorder.entry(view);
+  if (entry.either) {
+    return either_value(recorder, *entry.either,
+                        [&](Handle side) { return element_count(recorder, side, struct_bytes); });
+  }
+  if (entry.span) {
+    return entry.span->count;
+  }
+  ir::Builder builder = recorder.builder();
+  const Value length = builder.make(Op::length, {entry.value});
+  const Index parts = parts_of(recorder, entry.value, struct_bytes);
+  return parts == 1 ? length : builder.make(Op::div, {length, builder.index(parts)});
 }
 
 /// The slice is checked only where `wanted` is true.
@@ -110,21 +126,6 @@ Value locate_in_memory(Recorder& recorder, Value structs, u32 struct_bytes, u32 
 }
 
 }  // namespace
-
-Value element_count(Recorder& recorder, Handle view, u32 struct_bytes) {
-  const Recorder::Entry& entry = recorder.entry(view);
-  if (entry.either) {
-    return either_value(recorder, *entry.either,
-                        [&](Handle side) { return element_count(recorder, side, struct_bytes); });
-  }
-  if (entry.span) {
-    return entry.span->count;
-  }
-  ir::Builder builder = recorder.builder();
-  const Value length = builder.make(Op::length, {entry.value});
-  const Index parts = parts_of(recorder, entry.value, struct_bytes);
-  return parts == 1 ? length : builder.make(Op::div, {length, builder.index(parts)});
-}
 
 Handle new_array(bool shared, TypePattern type, Index size, Where where) {
   KILN_TRANSCRIBE(new_array, shared, type, size, where)

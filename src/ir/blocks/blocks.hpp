@@ -29,7 +29,8 @@ void lower_blocks(Function& kernel, const Target& target, PassLog& log);
 
 /// Whether planes are the SIMD vectors of a CPU. One plane then does all the work on blocks.
 inline bool has_vectors(const Target& target) {
-  return target.architecture == Architecture::x86_64;
+  return target.architecture == Architecture::x86_64 ||
+         target.architecture == Architecture::aarch64;
 }
 
 }  // namespace kiln::ir

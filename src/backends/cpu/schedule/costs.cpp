@@ -28,7 +28,7 @@ bool Costs::follows_positions(Value value, int depth) const {
   if (lanes_.of(value).stride) {
     return true;
   }
-  if (depth > max_depth || is_float(kernel_.type(value).scalar)) {
+  if (inst == nullptr || depth > max_depth || is_float(kernel_.type(value).scalar)) {
     return false;
   }
   const auto follows = [&](Value operand) { return follows_positions(operand, depth + 1); };

@@ -132,10 +132,11 @@ class Scheduler {
     if (costs_.lanes().of(value).stride) {
       return true;
     }
-    const Inst& inst = *kernel_.owner_of(value);
-    if (depth > max_depth || is_float(kernel_.type(value).scalar)) {
+    if (kernel_.owner_of(value) == nullptr || depth > max_depth ||
+        is_float(kernel_.type(value).scalar)) {
       return false;
     }
+    const Inst& inst = *kernel_.owner_of(value);
     if (inst.op == Op::loop && kernel_.definition(value) == nullptr) {
       const size_t position = std::ranges::find(inst.carried(), value) - inst.carried().begin();
       const Inst* step = position < inst.carried().size()

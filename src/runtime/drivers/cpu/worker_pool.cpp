@@ -24,13 +24,21 @@ double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
+void pause_core() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#else
+  asm volatile("isb");
+#endif
+}
+
 /// Spins until `has_happened` is true, or for `seconds_to_spin`. It yields now and then, since
 /// other threads may need the core.
 template <class Test>
 void spin_until(const Test& has_happened) {
   const Clock::time_point start = Clock::now();
   for (unsigned spins = 1; !has_happened() && seconds_since(start) < seconds_to_spin; ++spins) {
-    spins % 16 == 0 ? std::this_thread::yield() : __builtin_ia32_pause();
+    spins % 16 == 0 ? std::this_thread::yield() : pause_core();
   }
 }
 

@@ -1,13 +1,10 @@
 #pragma once
 
-// What the recording of views, structs and tensors shares.
+// Views that `select` has chosen between.
 
 #include "frontend/recorder.hpp"
 
-namespace kiln::detail::record {
-
-/// The number of elements of a view. `struct_bytes` is 0 unless they are structs.
-ir::Value element_count(Recorder& recorder, Handle view, u32 struct_bytes);
+namespace kiln::detail {
 
 /// The place in one of the two views that `select` has chosen between.
 inline Place side_of(const Recorder::Either& either, size_t side, const Place& place) {
@@ -34,4 +31,4 @@ ir::Value either_value(Recorder& recorder, const Recorder::Either& either, const
   return recorder.builder().select(recorder.value(either.condition), first, second);
 }
 
-}  // namespace kiln::detail::record
+}  // namespace kiln::detail

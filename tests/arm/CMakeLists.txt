@@ -1,0 +1,10 @@
+# Code for cpu-neon, on the small runtime built for AArch64, under qemu.
+add_compile_options(-O0)
+add_library(arm_kernels MODULE kernels.cpp)
+target_link_libraries(arm_kernels PRIVATE kiln)
+add_executable(arm_launch launch.cpp)
+target_link_libraries(arm_launch PRIVATE kiln::runtime)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_test(NAME arm.same_bits COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/same_bits.sh ${PROJECT_BINARY_DIR})
+  set_tests_properties(arm.same_bits PROPERTIES SKIP_RETURN_CODE 77 COST 100)
+endif()
