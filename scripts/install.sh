@@ -19,6 +19,8 @@ declare -A packages=(
   [root]="debootstrap debian-archive-keyring dpkg-dev file git"
   [examples]="libpcre2-dev libpng-dev libmpich-dev mpich"
   [bundle]="binutils libvulkan1 patchelf python3"
+  [arm]="g++-12-aarch64-linux-gnu qemu-user"
+  [python]="python3-dev"
   [venv]="python3 python3-venv ca-certificates"
 )
 
@@ -93,7 +95,11 @@ install_venv() {
   cp "$requirements" "$folder/requirements.txt"
 }
 
-install_test_modules() { install_venv "$deps/test" "$root/scripts/requirements-test.txt"; }
+# CMake builds the Python package for this environment, which has nanobind.
+install_test_modules() {
+  install_packages python
+  install_venv "$deps/test" "$root/scripts/requirements-test.txt"
+}
 
 install_python_tools() { install_venv "$venv" "$root/scripts/requirements-lint.txt"; }
 
@@ -152,6 +158,36 @@ install_radv() {
   sed -E 's|"[^"]*(libvulkan_radeon.so)"|"./\1"|' "$work"/usr/share/vulkan/icd.d/radeon_icd*.json \
     >"$prefix/radeon.json"
   rm -rf "$work"
+}
+
+# install_arm_libraries NAME PACKAGE...: unpacks Debian's arm64 builds into .deps/arm64, through an apt
+# state of its own, so that dpkg gains no architecture. NAME marks the set as done.
+install_arm_libraries() {
+  local prefix=$deps/arm64 work=$deps/arm64-packages package link
+  local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
+    -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o APT::Sandbox::User=root)
+  [[ ! -f $prefix/$1.done && $HOSTTYPE == x86_64 ]] && command -v dpkg-deb >/dev/null || return 0
+  install_packages arm
+  say "installing ${*:2} for arm64 into $prefix"
+  mkdir -p "$work/lists/partial" "$prefix"
+  if ! { "${apt[@]}" update && (cd "$work" && "${apt[@]}" download "${@:2}"); } >&2; then
+    say "apt-get could not download them."
+    return
+  fi
+  for package in "$work"/*.deb; do
+    dpkg-deb --extract "$package" "$prefix"
+  done
+  # An absolute link would lead to this machine's own file.
+  find "$prefix" -lname '/*' -print0 | while IFS= read -rd '' link; do
+    ln -sfnr "$prefix$(readlink "$link")" "$link"
+  done
+  rm -rf "$work"
+  touch "$prefix/$1.done"
+}
+
+install_arm_runtime() {
+  install_arm_libraries runtime libfmt-dev libfmt9 libspdlog-dev libspdlog1.10 libcli11-dev \
+    libxxhash-dev libdlpack-dev nlohmann-json3-dev libcpu-features-dev
 }
 
 # install_conda_package NAME PROOF SPEC: by itself into .deps/NAME, unless PROOF is there.

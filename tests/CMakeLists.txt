@@ -51,6 +51,7 @@ function(kiln_suite suite name tests)
 endfunction()
 
 add_subdirectory(ahead_of_time)
+add_subdirectory(arm)
 add_subdirectory(arrays)
 add_subdirectory(blocks)
 add_subdirectory(bundle)
@@ -96,6 +97,7 @@ add_test(NAME bench.driver
          COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_SOURCE_DIR}/bench
                  ${KILN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/bench/test_run.py)
 add_subdirectory(products)
+add_subdirectory(python)
 add_subdirectory(runtime)
 add_subdirectory(sanitized)
 add_subdirectory(tiles)
