@@ -115,6 +115,20 @@ TEST_CASE("top_k gives the first keys of a sort", "[device][random]") {
   });
 }
 
+TEST_CASE("top_k takes the earliest of equal keys, from rows of any length", "[device]") {
+  for (const auto& [length, count] :
+       {std::pair<Index, Index>{100, 100}, {1000, 7}, {1500, 300}, {5000, 40}}) {
+    const Array x =
+        array_of({2, length}, [](const Shape& at) { return f64((at[1] * 7919 + at[0]) % 97); });
+    const Array all = order_of(x, 1, true);
+    const Placed positions = blank(Scalar::i32, {2, count});
+    kernels::top_k(device(), dense(Scalar::f32, x), 1, blank(Scalar::f32, {2, count}),
+                   {.positions = positions.tensor});
+    expect_same(positions.read(),
+                array_of({2, count}, [&](const Shape& at) { return all.at(at); }));
+  }
+}
+
 TEST_CASE("top_k of a row that is nearly all NaN stays within the row", "[device]") {
   Array x({1, 301}, NAN);
   x.values[299] = -HUGE_VAL;

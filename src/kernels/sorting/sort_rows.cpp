@@ -6,6 +6,7 @@
 
 #include "kernels/checks.hpp"
 #include "kernels/sizes.hpp"
+#include "kernels/sorting/ranks.hpp"
 #include "kernels/strided/axes.hpp"
 #include "kernels/strided/matrices.hpp"
 #include "kernels/strided/strided.hpp"
@@ -14,11 +15,6 @@
 
 namespace kiln::kernels {
 namespace {
-
-using Key = Any<0>;
-/// u32, or u64 for keys of that size.
-using Rank = Any<1>;
-using SignedRank = Any<3>;
 
 constexpr Index longest_short_row = 128;
 constexpr Index batch_keys = 8;
@@ -37,35 +33,6 @@ struct SortConfig {
   Index length = 0;
 };
 
-ElementType rank_type() {
-  return {bytes_of(element_type<Key>().scalar) == 8 ? Scalar::u64 : Scalar::u32};
-}
-
-u64 bits_of_infinity(Scalar type) {
-  return type == Scalar::f64    ? 0x7ff0000000000000
-         : type == Scalar::f16  ? 0x7c00
-         : type == Scalar::bf16 ? 0x7f80
-                                : 0x7f800000;
-}
-
-/// An unsigned number of the key's width, whose ascending order is the wanted order of the keys.
-Val<Rank> rank_of(const Val<Key>& key, bool descending) {
-  constexpr std::array unsigned_types = {Scalar::u8, Scalar::u16, Scalar::u32, Scalar::u64};
-  const Scalar type = element_type<Key>().scalar;
-  const Choice<Any<2>> same_size({unsigned_types.at(std::countr_zero(u64(bytes_of(type))))});
-  const Val<Rank> bits = cast<Rank>(bit_cast<Any<2>>(key));
-  const u64 sign = u64{1} << (8 * bytes_of(type) - 1);
-  const u64 all = sign + (sign - 1);
-  if (is_whole_number(type)) {
-    return bits ^ Val<Rank>((is_signed_integer(type) ? sign : 0) ^ (descending ? all : 0));
-  }
-  const Val<Rank> middle = sign;
-  const Val<Rank> magnitude = bits & Val<Rank>(sign - 1);
-  const Val<bool> is_early = descending ? bits < middle : bits >= middle;
-  return select(magnitude > Val<Rank>(bits_of_infinity(type)), Val<Rank>(all),
-                select(is_early, middle - magnitude, middle + magnitude));
-}
-
 Index short_rows_in_cube(Index length) {
   return 2 * longest_short_row / length;
 }
@@ -78,14 +45,8 @@ void sort_short_rows(const SortConfig& config, const TensorIn<Key>& x, const Ten
   const Block<Key> own = x.load({first, 0}, {rows, config.length}, cast<Key>(Val<u32>(0)));
   const Block<i32> columns = Block<i32>::iota({1, config.length}, 1);
   const Val<i32> count = cast<i32>(x.extent(1));
-  // What lies beyond the row precedes nothing in it. Vectors compare signed numbers faster.
-  const bool is_wide = rank_type().scalar == Scalar::u64;
-  const Choice<SignedRank> with_sign({is_wide ? Scalar::i64 : Scalar::i32});
-  const auto ranked = [&](const Val<Key>& key, const Val<i32>& column) {
-    const Val<Rank> rank = select(column < count, rank_of(key, config.descending), ~Val<Rank>(0));
-    return bit_cast<SignedRank>(rank ^ Val<Rank>(u64{1} << (is_wide ? 63 : 31)));
-  };
-  const Block<SignedRank> ranks = elementwise(ranked, own, columns);
+  const Choice<SignedRank> has_sign(signed_rank_type());
+  const Block<SignedRank> ranks = signed_ranks(own, columns < count, config.descending);
   const auto precedes = [](const Val<SignedRank>& other, const Val<i32>& other_column,
                            const Val<SignedRank>& rank, const Val<i32>& column) {
     return (other < rank) | ((other == rank) & (other_column < column));
