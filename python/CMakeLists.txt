@@ -28,6 +28,9 @@ set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF UNI
 target_include_directories(kiln_python PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(kiln_python PRIVATE kiln_commands kiln)
 target_link_options(kiln_python PRIVATE LINKER:--exclude-libs,ALL)
+# A RUNPATH would hide the interpreter's RPATH. The module would then load the system's libstdc++
+# into a conda environment, whose PyTorch needs its own newer one.
+target_link_options(kiln_python PRIVATE LINKER:--disable-new-dtags)
 
 # The build's own package, for PYTHONPATH=build/python.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/kiln)

@@ -60,6 +60,9 @@ class InstalledTest(unittest.TestCase):
         weights = torch.nn.Parameter(numbers(torch, 4).bfloat16())
         self.assertTrue(torch.equal(kiln.add(weights, weights), 2 * weights.detach()))
 
+    def test_pytorch_can_be_imported_afterwards(self):
+        self.assertEqual(subprocess.call([sys.executable, "-c", "import kiln, torch"]), 0)
+
     def test_the_command_links_a_program(self):
         script = 'c++ saxpy.cpp $("$0" flags) -o saxpy && ./saxpy'
         command = ["sh", "-c", script, Path(sys.prefix, "bin/kiln")]
