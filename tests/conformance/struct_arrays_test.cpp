@@ -64,6 +64,31 @@ TEST_CASE("an index beyond an array in a struct is a fault, and spares the next 
   CHECK(faces.read().front() == wanted);
 }
 
+struct Counters {
+  i32 counts[4];
+  i32 total;
+};
+KILN_STRUCT(Counters, counts, total);
+
+TEST_CASE("a masked load gives what was there before the stores that follow it") {
+  const auto exchange = kernel("exchange", [](Out<i32> out) {
+    const auto i = cast<i32>(absolute_pos());
+    Var<Counters> changed = Counters{{1, 2, 3, 4}, 0};
+    Var<Counters> copy = changed;
+    const Val<Counters> before = changed;
+    changed.counts[0] += 9;
+    changed.counts[1] = 77;
+    if_(i % 3 == 0, [&] { std::swap(changed, copy); });
+    out[i] = copy.counts[0] * 3 + changed.counts[i / 4 % 4] + before.counts[i % 2] * 5;
+  });
+  const auto out = sentinels<i32>(64);
+  launch(exchange, Grid{2, 32}, out);
+  expect_each(out, [](Index i) {
+    return (i % 3 == 0 ? 31 + i / 4 % 4 : 3 + std::array{10, 77, 3, 4}.at(i / 4 % 4)) +
+           (1 + i % 2) * 5;
+  });
+}
+
 TEST_CASE("a local array of structs serves as a stack") {
   const auto stack_up = kernel("stack_up", [](Out<f64> out) {
     const auto stack = local<Corner>(6).slice(1, 5);

@@ -178,7 +178,9 @@ Value* PlaneMemory::part_of_plane(const Inst& access, Value* where) {
     return by_shared_function(access);
   }
   if (access.op == Op::load) {
-    return b_.CreateMaskedLoad(held, where, alignment, mask(), llvm::Constant::getNullValue(held));
+    // Without the freeze, LLVM moves the load down to a `select` on its mask, even past a store.
+    return b_.CreateFreeze(
+        b_.CreateMaskedLoad(held, where, alignment, mask(), llvm::Constant::getNullValue(held)));
   }
   b_.CreateMaskedStore(stored(access), where, alignment, mask());
   return nullptr;
