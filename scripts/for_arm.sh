@@ -18,7 +18,7 @@ fi
 configure() {
   cmake -S "$root" -B "$1" -G Ninja --toolchain "$root/cmake/aarch64.cmake" --log-level=ERROR \
     -DKILN_ARM_ROOT="$libraries" -DKILN_INSTALL=OFF -DKILN_WERROR=ON \
-    -DCMAKE_{EXE,SHARED}_LINKER_FLAGS="-Wl,-rpath-link,$libraries/usr/lib/aarch64-linux-gnu" "${@:2}"
+    -DCMAKE_{EXE,SHARED}_LINKER_FLAGS="-B/usr/lib/llvm-22/bin -fuse-ld=lld" "${@:2}"
 }
 
 case $1 in

@@ -190,6 +190,17 @@ install_arm_runtime() {
     libxxhash-dev libdlpack-dev nlohmann-json3-dev libcpu-features-dev
 }
 
+install_arm_compiler() {
+  install_arm_runtime
+  install_arm_libraries compiler llvm-22{,-dev,-linker-tools,-runtime,-tools} libllvm22 liblld-22{,-dev} \
+    zlib1g{,-dev} libzstd{1,-dev} libxml2{,-dev} libz3-{4,dev} libffi{8,-dev} libtinfo6 libncurses-dev \
+    libicu72 liblzma5 spirv-{headers,tools} libvulkan{1,-dev,-volk-dev} catch2 libmpfr{6,-dev} \
+    libgmp{10,-dev} libpcre2-{8-0,dev}
+  # LLVM's package names Z3 by its installed path.
+  sed -i "s|;/usr/lib/aarch64|;$deps/arm64/usr/lib/aarch64|" \
+    "$deps/arm64/usr/lib/llvm-22/lib/cmake/llvm/LLVMExports.cmake"
+}
+
 # install_conda_package NAME PROOF SPEC: by itself into .deps/NAME, unless PROOF is there.
 install_conda_package() {
   local prefix=$deps/$1 tool
