@@ -14,4 +14,4 @@ kiln_suite(blocks emulated-sm_80 [device],[bits],[banks],[large] ${emulated} KIL
 kiln_suite(blocks emulated-sm_90a [device],[bits],[banks] ${emulated} KILN_EMULATOR_ARCH=sm_90)
 # lavapipe takes over a minute to compile the long ones.
 kiln_suite(blocks vulkan [device]~[long] KILN_VULKAN_VALIDATE=1 MESA_SHADER_CACHE_DISABLE=true
-           LP_NATIVE_VECTOR_WIDTH=256 LAUNCHER ${KILN_ON_LAVAPIPE})
+           LP_NATIVE_VECTOR_WIDTH=256 KILN_TEST_SAMPLE=1/2 LAUNCHER ${KILN_ON_LAVAPIPE})

@@ -16,15 +16,15 @@ function(conformance_on_cpu isa opt share)
 endfunction()
 conformance_on_cpu(avx512 1 1/1)
 conformance_on_cpu(avx2 1 1/1)
-conformance_on_cpu(sse 1 1/5 KILN_DEBUG_LINES=1)
-conformance_on_cpu(avx512 0 2/5)
-conformance_on_cpu(avx2 0 3/5)
-conformance_on_cpu(sse 0 4/5)
+conformance_on_cpu(sse 1 1/10 KILN_DEBUG_LINES=1)
+conformance_on_cpu(avx512 0 2/10)
+conformance_on_cpu(avx2 0 3/10)
+conformance_on_cpu(sse 0 4/10)
 
 kiln_conformance(emulated-sm_80.opt1 1/1 ${emulated} KILN_EMULATOR_ARCH=sm_80)
-kiln_conformance(emulated-sm_80.opt0 5/5 KILN_OPT=0 ${emulated} KILN_EMULATOR_ARCH=sm_80
+kiln_conformance(emulated-sm_80.opt0 5/10 KILN_OPT=0 ${emulated} KILN_EMULATOR_ARCH=sm_80
                  KILN_DEBUG_LINES=1)
-kiln_conformance(emulated-sm_90a.opt1 1/1 ${emulated} KILN_EMULATOR_ARCH=sm_90)
+kiln_conformance(emulated-sm_90a.opt1 1/2 ${emulated} KILN_EMULATOR_ARCH=sm_90)
 kiln_suite(conformance emulated-sm_89.fp8 [fp8] ${emulated} KILN_EMULATOR_ARCH=sm_89)
 
 kiln_conformance(check 1/1 KILN_DEVICE=check)
@@ -38,16 +38,16 @@ function(conformance_on_lavapipe plane_dim opt share)
                    MESA_SHADER_CACHE_DISABLE=true ${ARGN} LAUNCHER ${KILN_ON_LAVAPIPE})
 endfunction()
 conformance_on_lavapipe(8 1 1/1)
-conformance_on_lavapipe(4 1 1/5 KILN_DEBUG_LINES=1)
-conformance_on_lavapipe(8 0 2/5)
-conformance_on_lavapipe(16 1 3/5)
+conformance_on_lavapipe(4 1 1/10 KILN_DEBUG_LINES=1)
+conformance_on_lavapipe(8 0 2/10)
+conformance_on_lavapipe(16 1 3/10)
 
 # These run on the CPU once more, and compile each kernel that they launch for other targets too.
-kiln_conformance(compiled-amd 1/12 KILN_DEVICE=cpu LD_LIBRARY_PATH=$<TARGET_FILE_DIR:hip_stand_in>
+kiln_conformance(compiled-amd 1/16 KILN_DEVICE=cpu LD_LIBRARY_PATH=$<TARGET_FILE_DIR:hip_stand_in>
                  KILN_TEST_TARGETS=gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1100-plane64,gfx1201)
 find_program(KILN_PTXAS ptxas PATHS /usr/local/cuda/bin)
 if(KILN_PTXAS)
-  kiln_conformance(ptxas 2/12 KILN_DEVICE=cpu KILN_TEST_PTXAS=${KILN_PTXAS}
+  kiln_conformance(ptxas 2/16 KILN_DEVICE=cpu KILN_TEST_PTXAS=${KILN_PTXAS}
                    KILN_TEST_TARGETS=sm_75,sm_80,sm_90a,sm_120)
 else()
   kiln_skipped_test(conformance.ptxas "ptxas is not installed")

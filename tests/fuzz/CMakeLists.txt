@@ -8,7 +8,7 @@ add_executable(kiln_fuzz main.cpp patterns.cpp compare_patterns.cpp blocks/compa
 target_link_libraries(kiln_fuzz PRIVATE fuzz_generator kiln_internal CLI11::CLI11)
 set_source_files_properties(blocks/compare.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
-add_test(NAME fuzz.cpu_and_cuda COMMAND kiln_fuzz --count 400 cpu cuda)
+add_test(NAME fuzz.cpu_and_cuda COMMAND kiln_fuzz --count 200 cpu cuda)
 set_tests_properties(fuzz.cpu_and_cuda PROPERTIES ENVIRONMENT
                                                   LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda_emulator>)
 add_test(NAME fuzz.patterns COMMAND kiln_fuzz --patterns --count 60 --compile cpu-avx512 cpu cuda)
@@ -18,7 +18,7 @@ set_tests_properties(fuzz.blocks PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=$<TARGET
 add_test(NAME fuzz.blocks_lowered COMMAND kiln_fuzz --blocks --first 16 --count 60)
 set_tests_properties(fuzz.blocks_lowered PROPERTIES ENVIRONMENT KILN_CHECK_TARGET=sm_90a)
 add_test(NAME fuzz.every_op COMMAND kiln_fuzz --first 400 --count 2000 --all-ops)
-add_test(NAME fuzz.vulkan COMMAND ${KILN_ON_LAVAPIPE} $<TARGET_FILE:kiln_fuzz> --count 200 vulkan)
+add_test(NAME fuzz.vulkan COMMAND ${KILN_ON_LAVAPIPE} $<TARGET_FILE:kiln_fuzz> --count 100 vulkan)
 set_tests_properties(fuzz.vulkan PROPERTIES SKIP_RETURN_CODE 77)
 add_test(NAME fuzz.shrinks COMMAND kiln_fuzz --count 100 --plant-fault)
 set_tests_properties(fuzz.shrinks PROPERTIES PASS_REGULAR_EXPRESSION

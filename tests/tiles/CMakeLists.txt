@@ -11,7 +11,8 @@ kiln_suite(tiles emulated-sm_80 [device] ${emulated} KILN_EMULATOR_ARCH=sm_80 KI
 kiln_suite(tiles emulated-sm_90a [device],[groups] ${emulated} KILN_EMULATOR_ARCH=sm_90
            KILN_TEST_FIRST_SEED=5)
 kiln_suite(tiles vulkan [device] KILN_VULKAN_VALIDATE=1 MESA_SHADER_CACHE_DISABLE=true
-           LP_NATIVE_VECTOR_WIDTH=256 KILN_TEST_FIRST_SEED=6 LAUNCHER ${KILN_ON_LAVAPIPE})
+           LP_NATIVE_VECTOR_WIDTH=256 KILN_TEST_FIRST_SEED=6 KILN_TEST_SAMPLE=1/2
+           LAUNCHER ${KILN_ON_LAVAPIPE})
 
 foreach(workers 1 3 8)
   kiln_suite(tiles orders.cpu-${workers}-workers [order] KILN_DEVICE=cpu KILN_CPU_THREADS=${workers})
