@@ -95,7 +95,8 @@ kiln_status kiln_module_from_bytes(const void* contents, size_t bytes, kiln_modu
 /** Does not wait. Queued launches keep their code. */
 void kiln_module_release(kiln_module* module);
 
-/** How many cubes a launch runs and how many units each has, on three axes. An unused one is 1. */
+/** How many cubes a launch runs and how many units each has, on three axes. An unused one is 1.
+ *  For a kernel of blocks, all three `units` are 0. */
 typedef struct kiln_grid {
   int64_t cubes[3];
   int64_t units[3];

@@ -104,6 +104,8 @@ TEST_CASE("a buffer allows only what its parameter declares") {
       {"returning([](Return<f32> return_) { return_(1); });",
        "returning([&](Return<f32>) { return f; });",
        "kiln: a lambda that takes Return<T> ends in 'return value;'"},
+      {"auto x = shared<f32>(4, 4)[1][2];", "auto x = shared<f32>(4, 4)[{1, 2}];",
+       "kiln: a tensor or an array of several axes takes its indices in braces"},
       {"auto x = in[f];", "auto x = in[cast<u8>(f)];", "kiln: an index must be an integer"},
       {"copy_async(shared<Pair>(1), 0, in.as<Pair>(), 0);", "copy_async(shared<i32>(1), 0, in, 0);",
        "kiln: an async copy moves numbers or lines"},

@@ -72,6 +72,25 @@ TEST_CASE("any helper returns early, with a value or without") {
       });
 }
 
+TEST_CASE("an early return gives a pair") {
+  expect_same_function(
+      [](const Val<i32>& n) {
+        const auto [scale, sum] = device_function(
+            "split",
+            [&](Return<std::pair<f32, i32>> return_) {
+              if_(n < 2, [&] { return_({0.5, n}); });
+              Var<i32> total = 0;
+              for (const Val<i32>& item : Val<std::array<i32, 2>>{n, 3}) {
+                total += item;
+              }
+              return std::pair(ldexp(1.0f, n % 4), Val<i32>(total));
+            },
+            called);
+        return cast<i32>(scale * 2) * 100 + sum;
+      },
+      [](i32 n) { return n < 2 ? 100 + n : (200 << n % 4) + n + 3; });
+}
+
 struct Hit {
   f32 distance;
   Line<i16, 2> pixel;

@@ -16,9 +16,11 @@ enum class Swizzle : u8 { none = 0, bytes32 = 32, bytes64 = 64, bytes128 = 128 }
 struct Box {
   friend bool operator==(const Box&, const Box&) = default;
 
-  /// Each is from 1 to 256. A row is a multiple of 16 bytes, and as long as its swizzle's.
+  /// From 1 to 256.
   u32 rows = 0;
+  /// From 1 to 256. A row is a multiple of 16 bytes, and as long as its swizzle's.
   u32 columns = 0;
+  /// The order of its bytes in shared memory.
   Swizzle swizzle = Swizzle::none;
 };
 
@@ -30,7 +32,9 @@ struct Box {
 struct MatrixLayout {
   friend bool operator==(const MatrixLayout&, const MatrixLayout&) = default;
 
+  /// Whether the elements of a column are adjacent, and not those of a row.
   bool column_major = false;
+  /// The order of its bytes, if it is in a shared array.
   Swizzle swizzle = Swizzle::none;
 };
 

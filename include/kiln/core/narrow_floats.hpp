@@ -150,27 +150,31 @@ using tf32 = detail::NarrowFloat<Scalar::tf32, u32>;
 /// An f32 that a device may compute as f16.
 using flex32 = detail::NarrowFloat<Scalar::flex32, u32>;
 
-// The Open Compute Project's formats, named for their exponent and fraction bits. Each takes a
-// byte. A kernel stores and converts them, and computes in a wider type.
-
+/// The Open Compute Project's formats, named for their exponent and fraction bits. Each takes a
+/// byte. A kernel stores and converts them, and computes in a wider type.
+/// @{
 using e4m3 = detail::NarrowFloat<Scalar::e4m3, u8>;
 using e5m2 = detail::NarrowFloat<Scalar::e5m2, u8>;
 using e2m3 = detail::NarrowFloat<Scalar::e2m3, u8>;
 using e3m2 = detail::NarrowFloat<Scalar::e3m2, u8>;
 using e2m1 = detail::NarrowFloat<Scalar::e2m1, u8>;
+/// @}
 /// A power of two, for the scale of a block.
 using ue8m0 = detail::NarrowFloat<Scalar::ue8m0, u8>;
 
 /// Two e2m1 in a byte, the first in the low bits. A kernel uses `pack` and `unpack`.
 class e2m1x2 {  // NOLINT(readability-identifier-naming): a number type.
  public:
+  /// The name of this type at run time.
   static constexpr Scalar scalar = Scalar::e2m1x2;
 
   e2m1x2() = default;
+  /// Packs two numbers.
   constexpr e2m1x2(e2m1 first, e2m1 second) : bits_(u8(first.bits() % 16 + second.bits() * 16)) {}
 
-  /// From and to its encoding.
+  /// The pair that has this encoding.
   static constexpr e2m1x2 from_bits(u8 bits) { return std::bit_cast<e2m1x2>(bits); }
+  /// Its encoding.
   constexpr u8 bits() const { return bits_; }
   /// The first number, or with 1 the second.
   constexpr e2m1 operator[](std::size_t i) const { return e2m1::from_bits(bits_ >> (4 * i) & 15); }

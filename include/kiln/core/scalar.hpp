@@ -15,6 +15,7 @@ enum class Scalar : std::uint8_t {
 };
 
 /// The integers, signed and unsigned, and IEEE 754's two floats, named for their bits.
+/// @{
 using i8 = std::int8_t;
 using i16 = std::int16_t;
 using i32 = std::int32_t;
@@ -25,6 +26,7 @@ using u32 = std::uint32_t;
 using u64 = std::uint64_t;
 using f32 = float;
 using f64 = double;
+/// @}
 
 /// The type of positions, counts and sizes.
 using Index = i64;

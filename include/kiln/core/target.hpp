@@ -72,10 +72,15 @@ enum class Feature : u8 {
 struct MatrixShape {
   friend bool operator==(const MatrixShape&, const MatrixShape&) = default;
 
+  /// The sides.
+  /// @{
   u32 m = 0;
   u32 n = 0;
   u32 k = 0;
+  /// @}
+  /// The type of both factors.
   Scalar input = Scalar::f16;
+  /// The type of the sums.
   Scalar accumulator = Scalar::f32;
   /// `plane`, or `group`: four planes, the first at a multiple of four.
   Scope scope = Scope::plane;
@@ -92,6 +97,7 @@ struct Target {
 
   /// The name of the target, such as `sm_80`, and not that of a device.
   std::string name;
+  /// The kind of code that it takes.
   Backend backend = Backend::cpu;
   /// Units in a plane.
   u32 plane_dim = 1;
@@ -112,6 +118,7 @@ struct Target {
   /// How many cubes run side by side if each fills a multiprocessor. 0 where that is not known.
   u32 multiprocessors = 0;
 
+  /// Its family of instruction sets.
   Architecture architecture = Architecture::x86_64;
   /// Rises with each generation of the architecture: 2 to 4 for x86-64-v2 to v4, 80 for `sm_80`,
   /// 90 for `sm_90a`, 1100 for `gfx1100`, and 910 for `gfx90a`. 8 for Armv8, and 0 on Vulkan.
@@ -130,6 +137,7 @@ struct Target {
   u32 vector_register_bits = 0;
   /// How many vector registers a plane may use.
   u32 vector_registers = 0;
+  /// The size of a line of the data caches.
   u32 cache_line_bytes = 0;
   /// The first-level data cache of one core or multiprocessor.
   u64 l1_cache_bytes = 0;

@@ -29,7 +29,9 @@ struct Line {
 
 /// A number type, a line of one, or a struct, named at run time.
 struct ElementType {
+  /// The type of the number, or of each lane.
   Scalar scalar = Scalar::boolean;
+  /// The lanes of a line; else 1.
   u8 width = 1;
   /// The size of a struct, whose `scalar` is an unsigned integer that divides it; else 0.
   u32 struct_bytes = 0;

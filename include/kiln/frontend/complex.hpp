@@ -15,8 +15,10 @@ namespace kiln {
 template <class T>
 struct Complex {
   friend bool operator==(const Complex&, const Complex&) = default;
+  /// The real and the imaginary part.
   T re, im;
 };
+/// For Kiln's own templates.
 KILN_STRUCT_TEMPLATE(Complex, re, im)
 
 namespace detail {
@@ -69,11 +71,13 @@ Val<Complex<T>> polar(const Radius& radius, const Val<T>& angle) {
   return {radius * cos(angle), radius * sin(angle)};
 }
 
+/// Negates both parts.
 template <detail::ComplexValue Z>
 auto operator-(const Z& z) {
   return detail::make_struct<Z>(-z.re, -z.im);
 }
 
+/// The sum. One operand may be real.
 template <class A, class B>
   requires detail::ComplexOperands<A, B>
 auto operator+(const A& a, const B& b) {
@@ -88,6 +92,7 @@ auto operator+(const A& a, const B& b) {
   }
 }
 
+/// The difference. One operand may be real.
 template <class A, class B>
   requires detail::ComplexOperands<A, B>
 auto operator-(const A& a, const B& b) {
@@ -100,6 +105,7 @@ auto operator-(const A& a, const B& b) {
   }
 }
 
+/// The product. One operand may be real.
 template <class A, class B>
   requires detail::ComplexOperands<A, B>
 auto operator*(const A& a, const B& b) {

@@ -188,7 +188,6 @@ inline detail::use_if_or_select_on_a_device_condition operator||(detail::ShortCi
   return Val<bool>(detail::record::close_block_with(left.branch, right.handle, right.where));
 }
 
-// Where the right operand has been computed already, there is nothing to skip.
 #define KILN_DEFINE(symbol, plain)                                                \
   template <detail::NamedCondition A, detail::NamedCondition B>                   \
   detail::use_if_or_select_on_a_device_condition operator symbol(A&& a, B&& b) {  \
@@ -202,8 +201,11 @@ inline detail::use_if_or_select_on_a_device_condition operator||(detail::ShortCi
   detail::use_if_or_select_on_a_device_condition operator symbol(bool a, B&& b) { \
     return Val<bool>(a, {}) plain Val<bool>(b, {});                               \
   }
+/// The same where the right operand has been computed already, so there is nothing to skip.
+/// @{
 KILN_DEFINE(&&, &)
 KILN_DEFINE(||, |)
+/// @}
 #undef KILN_DEFINE
 
 /// `a` where the condition holds, else `b`. Both are computed, unless they are lambdas.

@@ -8,25 +8,78 @@
 #include "kiln/frontend/struct_arrays.hpp"
 
 namespace kiln {
+namespace detail {
+
+template <class T>
+inline constexpr bool is_tuple = false;
+template <class... Parts>
+inline constexpr bool is_tuple<std::tuple<Parts...>> = true;
+template <class First, class Second>
+inline constexpr bool is_tuple<std::pair<First, Second>> = true;
+
+template <class T>
+Val<T> zero(Where where) {
+  if constexpr (Struct<T>) {
+    return Val<T>(T{}, where);
+  } else {
+    return Val<T>(record::zero(pattern<T>(), where));
+  }
+}
+
+/// Holds the result of a lambda that may return early.
+template <class T>
+struct Outcome {
+  using Given = ElementValue<T>;
+
+  explicit Outcome(Where where) : result(zero<T>(where), where) {}
+  void set(const Given& value) { result = value; }
+  Val<T> get(Where where) const { return Val<T>(result, where); }
+
+  Var<T> result;
+};
+
+template <template <class...> class Tuple, class... Parts>
+  requires is_tuple<Tuple<Parts...>>
+struct Outcome<Tuple<Parts...>> {
+  using Given = Tuple<Val<Parts>...>;
+
+  explicit Outcome(Where where) : results(zero<Parts>(where)...) {}
+  void set(const Given& values) {
+    std::apply(
+        [&](auto&... each) {
+          std::apply([&](const auto&... value) { ((each = value), ...); }, values);
+        },
+        results);
+  }
+  Given get(Where where) const {
+    return std::apply([&](const auto&... each) { return Given{Val<Parts>(each, where)...}; },
+                      results);
+  }
+
+  std::tuple<Var<Parts>...> results;
+};
+
+}  // namespace detail
 
 /// The parameter of a lambda that `returning` or `device_function` runs. Calling it ends that
-/// lambda on the device, from any depth of branches and loops.
+/// lambda on the device, from any depth of branches and loops. T is a number, a line, a struct, or
+/// a pair or tuple of these.
 template <class T = void>
 class Return {
  public:
   /// For Kiln's own templates.
-  Return(const Loop& scope, Var<T>& result) : scope_(scope), result_(&result) {}
+  Return(const Loop& scope, detail::Outcome<T>& result) : scope_(scope), result_(&result) {}
 
   /// Leaves with this result.
-  void operator()(const detail::ElementValue<T>& value,
+  void operator()(const typename detail::Outcome<T>::Given& value,
                   detail::Where where = detail::Where::current()) const {
-    *result_ = value;
+    result_->set(value);
     break_(scope_, where);
   }
 
  private:
   Loop scope_;
-  Var<T>* result_;
+  detail::Outcome<T>* result_;
 };
 
 /// The same for a lambda without a result.
@@ -59,15 +112,6 @@ Is<T> returned_type(Result (Closure::*)(const Return<T>&) const);
 template <class Body>
 concept TakesReturn = requires { returned_type(&Body::operator()); };
 
-template <class T>
-Val<T> zero(Where where) {
-  if constexpr (Struct<T>) {
-    return Val<T>(T{}, where);
-  } else {
-    return Val<T>(record::zero(pattern<T>(), where));
-  }
-}
-
 /// How a device function's result is taken apart, and put together again.
 template <class U>
 struct Returned {
@@ -85,8 +129,7 @@ struct Returned {
 };
 
 template <template <class...> class Tuple, class... Parts>
-  requires(std::same_as<Tuple<Parts...>, std::tuple<Parts...>> ||
-           requires { typename Tuple<Parts...>::second_type; })
+  requires is_tuple<Tuple<Parts...>>
 struct Returned<Tuple<Parts...>> {
   static void append(const Tuple<Parts...>& all, std::vector<Handle>& leaves) {
     std::apply(
@@ -119,12 +162,12 @@ auto returning(const Body& body, detail::Where where = detail::Where::current())
     break_(scope, where);
     detail::record::close_block(where);
   } else {
-    Var<T> result(detail::zero<T>(where), where);
+    detail::Outcome<T> result(where);
     const Loop scope(detail::record::open_loop(where));
     const Return<T> leave(scope, result);
-    leave(detail::ElementValue<T>(body(leave), where), where);
+    leave(body(leave), where);
     detail::record::close_block(where);
-    return Val<T>(result, where);
+    return result.get(where);
   }
 }
 

@@ -53,7 +53,8 @@ KILN_ON_ONE(sqrt)
 /// The reciprocal of the square root.
 KILN_ON_ONE(rsqrt)
 
-// These are the functions of <cmath>. Angles are in radians.
+/// The function of that name in C's math library. Angles are in radians.
+/// @{
 KILN_ON_ONE(exp)
 KILN_ON_ONE(exp2)
 KILN_ON_ONE(expm1)
@@ -80,6 +81,9 @@ KILN_ON_ONE(cbrt)
 KILN_ON_ONE(lgamma)
 KILN_ON_ONE(tgamma)
 KILN_ON_ONE(logb)
+/// @}
+/// The same for the functions of two floats.
+/// @{
 KILN_ON_TWO(pow)
 KILN_ON_TWO(atan2)
 KILN_ON_TWO(hypot)
@@ -87,6 +91,7 @@ KILN_ON_TWO(copysign)
 KILN_ON_TWO(fmod)
 KILN_ON_TWO(remainder)
 KILN_ON_TWO(nextafter)
+/// @}
 
 #undef KILN_ON_ONE
 #undef KILN_ON_TWO
@@ -184,6 +189,12 @@ Val<T> ldexp(const Val<T>& x, const Exponent& exponent,
   };
   return element_type<T>(where).scalar == Scalar::f64 ? in(detail::Is<f64>())
                                                       : in(detail::Is<f32>());
+}
+
+/// The same for a float of the host.
+template <std::floating_point T, detail::OnDevice Exponent>
+auto ldexp(T x, const Exponent& exponent, detail::Where where = detail::Where::current()) {
+  return ldexp(Val<detail::Like<T, detail::Held<Exponent>>>(x, where), exponent, where);
 }
 
 /// Another name for `ldexp`.

@@ -15,10 +15,12 @@ namespace kiln {
 template <class T>
 class Const {
  public:
+  /// For Kiln's own templates. A launch makes one from its argument.
   explicit Const(T value) : value_(std::move(value)) {}
 
   /// The launch's argument.
   const T& operator*() const { return value_; }
+  /// A member of the launch's argument.
   const T* operator->() const { return &value_; }
 
  private:

@@ -42,6 +42,10 @@ class Val<std::array<T, N>> {
 
   /// The number of items, as a host number.
   static constexpr Index size() { return N; }
+  /// The start of the items, for a loop on the host.
+  auto begin() const { return items_.begin(); }
+  /// Their end.
+  auto end() const { return items_.end(); }
 
   /// One item.
   template <detail::Host U>
@@ -86,6 +90,7 @@ class Var<std::array<T, N>> {
       : storage_(detail::record::new_array(false, detail::pattern<T>(), N, where)) {
     *this = Val<KilnStruct>(array, where);
   }
+  /// A new variable with the other's present items.
   Var(const Var& other, detail::Where where = detail::Where::current())
       : Var(Val<KilnStruct>(other, where), where) {}
   ~Var() = default;
@@ -97,6 +102,7 @@ class Var<std::array<T, N>> {
     }
     return *this;
   }
+  /// The copy assignment. `volatile` sends temporaries to the overload above.
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
   Var& operator=(const volatile Var& other) & {
     *this = Val<KilnStruct>(const_cast<const Var&>(other), detail::Where());

@@ -157,7 +157,6 @@ auto cast(const Val<From>& value, detail::Where where = detail::Where::current()
   return detail::convert_numbers<To, true>(value, where);
 }
 
-// On a Var, an element, or a struct of the host.
 #define KILN_DEFINE(compound, plain)                                                             \
   template <detail::ArithmeticStruct A, class B>                                                 \
   void operator compound(A&& target, const B& b) {                                               \
@@ -165,10 +164,13 @@ auto cast(const Val<From>& value, detail::Where where = detail::Where::current()
     const auto result = detail::convert_numbers<Number, false>(target plain b, detail::Where()); \
     std::forward<A>(target) = result;                                                            \
   }
+/// On a vector, matrix or complex number that is a Var, an element, or a struct of the host.
+/// @{
 KILN_DEFINE(+=, +)
 KILN_DEFINE(-=, -)
 KILN_DEFINE(*=, *)
 KILN_DEFINE(/=, /)
+/// @}
 #undef KILN_DEFINE
 
 }  // namespace kiln

@@ -36,6 +36,8 @@
   static_assert(::kiln::detail::is_declared_whole<Type>(),                                \
                 "kiln: KILN_STRUCT needs all the fields, in their order, of a plain struct.")
 
+/// For Kiln's own macros.
+/// @{
 #define KILN_FIELD_OFFSET(Type, field) offsetof(Type, field),
 #define KILN_FIELD_FACTS(Type, field) \
   {#field, offsetof(Type, field),     \
@@ -54,6 +56,7 @@
 #define KILN_SCAN_13(...) KILN_SCAN_4(KILN_SCAN_4(KILN_SCAN_4(__VA_ARGS__)))
 #define KILN_SCAN_4(...) KILN_SCAN(KILN_SCAN(KILN_SCAN(__VA_ARGS__)))
 #define KILN_SCAN(...) __VA_ARGS__
+/// @}
 // NOLINTEND(bugprone-macro-parentheses)
 
 namespace kiln {
@@ -299,6 +302,7 @@ class Val<T> : public detail::Mirror<T, detail::ValKind> {
 template <detail::Struct T>
 class Var<T> : public detail::Mirror<T, detail::VarKind> {
  public:
+  /// From a struct of the host or of the device.
   template <detail::ValueOf<T> U>
   Var(const U& value, detail::Where where = detail::Where::current())
       : Var(detail::EachField<T>(), Val<T>(value, where), where) {}
@@ -309,6 +313,7 @@ class Var<T> : public detail::Mirror<T, detail::VarKind> {
              !((detail::ValueOf<Fields, T> || std::same_as<Fields, detail::Where>) || ...))
   Var(const Fields&... fields) : Var(detail::EachField<T>(), Val<T>(fields...), {}) {}
 
+  /// A new variable with the other's present fields.
   Var(const Var& other, detail::Where where = detail::Where::current())
       : Var(detail::EachField<T>(), Val<T>(other, where), where) {}
 

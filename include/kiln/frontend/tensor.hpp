@@ -96,6 +96,16 @@ class TensorView {
     return Cell<T, Allowed>(record::place_in_tensor(handle_, indices.all));
   }
 
+  /// Exists only to give a clear compile error.
+  template <class U>
+    requires(Host<U> || OnDevice<U>)
+  TensorView operator[](const U&) const {
+    static_assert(never<U>,
+                  "kiln: a tensor or an array of several axes takes its indices in braces, as in "
+                  "tile[{row, column}].");
+    return *this;
+  }
+
   /// The element, or `fallback` where an index is out of range. That is no fault.
   Val<T> load_or(const Indices& indices, const ElementValue<T>& fallback) const {
     static_assert(Allowed != Access::out, "kiln: an Out buffer cannot be read. Make it InOut.");
@@ -161,8 +171,6 @@ using TensorOut = detail::TensorView<T, detail::Access::out>;
 template <class T>
 using TensorInOut = detail::TensorView<T, detail::Access::inout>;
 
-// A new `shared` or `local` array of 2, 3 or 4 axes. The last is dense, and each index is checked
-// against its own: `tile[{row, column}]`.
 #define KILN_DEFINE(name, is_shared)                                                               \
   template <class T>                                                                               \
   TensorInOut<T> name(Index a, Index b, detail::Where where = detail::Where::current()) {          \
@@ -180,8 +188,12 @@ using TensorInOut = detail::TensorView<T, detail::Access::inout>;
     return TensorInOut<T>(                                                                         \
         detail::record::new_tensor(is_shared, detail::pattern<T>(), {a, b, c, d}, where));         \
   }
+/// A new `shared` or `local` array of 2, 3 or 4 axes. The last is dense, and each index is checked
+/// against its own: `tile[{row, column}]`.
+/// @{
 KILN_DEFINE(shared, true)
 KILN_DEFINE(local, false)
+/// @}
 #undef KILN_DEFINE
 
 /// The tensor that is `a` where the condition holds, and `b` elsewhere. Their ranks must agree.

@@ -99,6 +99,7 @@ class Val
     requires(!detail::Host<U>)
   Val(const U& value, detail::Where where = detail::Where::current())
       : handle_(detail::handle_as<T>(value, where)) {}
+  /// A copy. A Var is read now.
   Val(const Val& other, detail::Where where = detail::Where::current())
       : handle_(other.handle_.is_variable ? detail::handle_as<T>(other, where) : other.handle_) {}
   /// For Kiln's own templates.
@@ -135,27 +136,33 @@ class Val
   friend auto operator symbol(A a, Own b) {                           \
     return detail::operate<detail::Takes::kind, A, Val>(#name, b, a); \
   }
+  /// Arithmetic, shifts and bitwise operators, with C++'s types. One operand may be a host number.
+  /// The six comparisons give a `Val<bool>`, or for lines a line of bools.
   KILN_BINARY(KILN_DEFINE)
 #undef KILN_DEFINE
 
+  /// The value, with a narrow integer promoted.
   friend auto operator+(Own a) {
     return Val<detail::OperatorType<Val, Val>>(Val(a.term.handle), a.where);
   }
+  /// The negated value.
   friend auto operator-(Own a) {
     detail::require_operands<detail::Takes::numbers, T>();
     return apply("neg", a);
   }
+  /// The complement of an integer.
   friend auto operator~(Own a) {
     static_assert(detail::Integer<T>, "kiln: ~ needs an integer. For a bool, use !.");
     return apply("not", a);
   }
-  /// It takes a Val and not an `Own`, so as to be a better match than the built-in `!`.
+  /// The opposite of a bool. It takes a Val, so as to be a better match than the built-in `!`.
   friend auto operator!(const Val& a) {
     static_assert(detail::Boolean<T>, "kiln: ! needs a bool. Compare with 0.");
     return apply("not", Own(a, {}));
   }
 
-  // These exist only to give a clear compile error.
+  /// These exist only to give a clear compile error.
+  /// @{
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
   Val& operator=(const Val&) {
     refuse_assignment();
@@ -173,6 +180,7 @@ class Val
   void operator--() const { refuse_assignment(); }
   void operator++(int) const { refuse_assignment(); }
   void operator--(int) const { refuse_assignment(); }
+  /// @}
 
   /// Gives a clear compile error for a native `if`. `volatile&` keeps it from binding temporaries,
   /// so that the built-in `&&` and `||` do not compete with Kiln's.
@@ -219,7 +227,6 @@ concept ForKilnsOperators =
 
 }  // namespace detail
 
-// These exist only to give a clear compile error.
 #define KILN_DEFINE(symbol, ...)                                        \
   template <class A, class B>                                           \
     requires(detail::ForKilnsOperators<A, B> && !detail::OnDevice<A> && \
@@ -228,6 +235,7 @@ concept ForKilnsOperators =
     detail::explain_mismatch<A, B>();                                   \
     return 0;                                                           \
   }
+/// These exist only to give a clear compile error.
 KILN_BINARY(KILN_DEFINE)
 #undef KILN_DEFINE
 #define KILN_DEFINE(symbol)                                                                 \
@@ -237,6 +245,7 @@ KILN_BINARY(KILN_DEFINE)
     detail::explain_mismatch<A, B>();                                                       \
     return false;                                                                           \
   }
+/// These exist only to give a clear compile error.
 KILN_COMPARISONS(KILN_DEFINE)
 #undef KILN_DEFINE
 
@@ -246,20 +255,25 @@ KILN_COMPARISONS(KILN_DEFINE)
 template <class T>
 class Var : public Val<T> {
  public:
+  /// Exists only to give a clear compile error.
   Var() : Val<T>(detail::Handle{}) {
     static_assert(detail::never<T>, "kiln: a Var needs an initial value.");
   }
+  /// Starts as a host number, which must fit.
   template <detail::Host U>
   Var(U value, detail::Where where = detail::Where::current())
       : Val<T>(detail::record::new_variable(detail::handle_as<T>(value, where), where)) {}
+  /// Starts as a device value that converts to T.
   template <detail::MeantForDevice U>
   Var(const U& value, detail::Where where = detail::Where::current())
       : Val<T>(detail::record::new_variable(detail::handle_as<T>(value, where), where)) {}
+  /// A new variable with the other's present value.
   // NOLINTNEXTLINE(bugprone-copy-constructor-init): the copy is a new variable.
   Var(const Var& other, detail::Where where = detail::Where::current())
       : Val<T>(detail::record::new_variable(detail::handle_as<T>(other, where), where)) {}
   ~Var() { detail::record::release_variable(this->handle()); }
 
+  /// Assigns a host number, or a device value that converts to T.
   Var& operator=(detail::Given<T> value) & {
     detail::record::assign(this->handle(), value.handle, value.where);
     return *this;
@@ -279,10 +293,13 @@ class Var : public Val<T> {
     detail::record::assign(this->handle(), result.handle(), value.where);                         \
     return *this;                                                                                 \
   }
+  /// Compound assignments. The result is converted back to T, so a narrow integer wraps.
   KILN_COMPOUND(KILN_DEFINE)
 #undef KILN_DEFINE
   // NOLINTEND(bugprone-macro-parentheses)
 
+  /// Adds or subtracts 1, as on an `int`.
+  /// @{
   Var& operator++() & { return *this += {1, detail::Where()}; }
   Var& operator--() & { return *this -= {1, detail::Where()}; }
   Val<T> operator++(int) & {
@@ -295,8 +312,10 @@ class Var : public Val<T> {
     --*this;
     return old;
   }
+  /// @}
 };
 
+/// `Var v = value;` takes the value's type.
 template <class T>
 Var(const Val<T>&) -> Var<T>;
 

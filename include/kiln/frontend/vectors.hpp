@@ -18,45 +18,57 @@ namespace kiln {
 template <class T>
 struct Vec2 {
   friend bool operator==(const Vec2&, const Vec2&) = default;
+  /// Its parts.
   T x, y;
 };
 /// Three numbers.
 template <class T>
 struct Vec3 {
   friend bool operator==(const Vec3&, const Vec3&) = default;
+  /// Its parts.
   T x, y, z;
 };
 /// Four numbers.
 template <class T>
 struct Vec4 {
   friend bool operator==(const Vec4&, const Vec4&) = default;
+  /// Its parts.
   T x, y, z, w;
 };
+/// For Kiln's own templates.
+/// @{
 KILN_STRUCT_TEMPLATE(Vec2, x, y)
 KILN_STRUCT_TEMPLATE(Vec3, x, y, z)
 KILN_STRUCT_TEMPLATE(Vec4, x, y, z, w)
+/// @}
 
 /// A matrix of two rows. `*` is the product of matrices.
 template <class T>
 struct Mat2 {
   friend bool operator==(const Mat2&, const Mat2&) = default;
+  /// Its rows.
   Vec2<T> x, y;
 };
 /// A matrix of three rows.
 template <class T>
 struct Mat3 {
   friend bool operator==(const Mat3&, const Mat3&) = default;
+  /// Its rows.
   Vec3<T> x, y, z;
 };
 /// A matrix of four rows.
 template <class T>
 struct Mat4 {
   friend bool operator==(const Mat4&, const Mat4&) = default;
+  /// Its rows.
   Vec4<T> x, y, z, w;
 };
+/// For Kiln's own templates.
+/// @{
 KILN_STRUCT_TEMPLATE(Mat2, x, y)
 KILN_STRUCT_TEMPLATE(Mat3, x, y, z)
 KILN_STRUCT_TEMPLATE(Mat4, x, y, z, w)
+/// @}
 
 namespace detail {
 
@@ -81,12 +93,16 @@ using RowOf = FieldType<StructOf<M>, 0>;
   auto operator symbol(const A& a, const B& b) {                                              \
     return detail::zip_fields([](const auto& p, const auto& q) { return p symbol q; }, a, b); \
   }
+/// Part by part, on two vectors of one length, or on a vector and a number.
+/// @{
 KILN_DEFINE(+)
 KILN_DEFINE(-)
 KILN_DEFINE(*)
 KILN_DEFINE(/)
+/// @}
 #undef KILN_DEFINE
 
+/// Negates each part of a vector or a matrix.
 template <class A>
   requires(detail::VectorValue<A> || detail::MatrixValue<A>)
 auto operator-(const A& a) {
@@ -106,6 +122,8 @@ auto operator-(const A& a) {
   auto name(const Val<T>& v, detail::Where where = detail::Where::current()) {         \
     return detail::zip_fields([&](const auto& p) { return kiln::name(p, where); }, v); \
   }
+/// The function of that name on each part, on the device.
+/// @{
 KILN_ON_ONE(abs)
 KILN_ON_ONE(floor)
 KILN_ON_ONE(ceil)
@@ -113,6 +131,7 @@ KILN_ON_ONE(round)
 KILN_ON_ONE(sqrt)
 KILN_ON_ONE(exp)
 KILN_ON_ONE(log)
+/// @}
 #undef KILN_ON_ONE
 
 #define KILN_ON_TWO(name, condition)                                                  \
@@ -124,12 +143,15 @@ KILN_ON_ONE(log)
   }
 #define KILN_VECTORS detail::VectorOperands<A, B>
 #define KILN_VECTOR_AND_VAL detail::VectorOperands<A, B>&& detail::AnyOnDevice<A, B>
+/// The same for two vectors of one length, or for a vector and a number.
+/// @{
 KILN_ON_TWO(min, KILN_VECTORS)
 KILN_ON_TWO(min, KILN_VECTOR_AND_VAL)
 KILN_ON_TWO(max, KILN_VECTORS)
 KILN_ON_TWO(max, KILN_VECTOR_AND_VAL)
 KILN_ON_TWO(pow, KILN_VECTORS)
 KILN_ON_TWO(pow, KILN_VECTOR_AND_VAL)
+/// @}
 #undef KILN_ON_TWO
 #undef KILN_VECTORS
 #undef KILN_VECTOR_AND_VAL
@@ -182,8 +204,11 @@ auto normalize(const V& v) {
   auto operator symbol(const A& a, const B& b) {                                              \
     return detail::zip_fields([](const auto& p, const auto& q) { return p symbol q; }, a, b); \
   }
+/// Element by element, on two matrices of one size.
+/// @{
 KILN_DEFINE(+)
 KILN_DEFINE(-)
+/// @}
 #undef KILN_DEFINE
 
 /// The matrix whose rows are the columns of `m`.

@@ -1,6 +1,6 @@
 #pragma once
 
-// Scaled dot-product attention. docs/products.md gives the order of its sums.
+// Scaled dot-product attention. docs/attention.md gives the order of its sums.
 
 #include <optional>
 
@@ -25,9 +25,11 @@ struct AttentionScore {
   Val<f32> value;
   /// The flat index over the axes before the heads.
   Val<Index> batch;
+  /// The query's head.
   Val<Index> head;
   /// The query's position among the keys. Under `Causal::from_end` the last is at the last key.
   Val<Index> query;
+  /// The key's position.
   Val<Index> key;
 };
 
@@ -52,6 +54,7 @@ class ScoreFunction {
 struct AttentionOptions {
   /// What the products of queries and keys are multiplied by. By default 1 / sqrt(head size).
   std::optional<f64> scale;
+  /// Which keys a query sees by its position.
   Causal causal = Causal::none;
   /// Broadcast to (..., heads, queries, keys). It holds bools, true where a key is seen, or floats
   /// that are added to the scaled products.

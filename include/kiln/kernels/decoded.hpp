@@ -12,11 +12,13 @@ namespace kiln::kernels {
 /// The part of a matrix that a decoder is asked for. It may reach beyond the matrix, and what the
 /// decoder gives there is ignored.
 struct Piece {
-  /// Where it starts.
+  /// Its first row.
   Val<Index> row;
+  /// Its first column.
   Val<Index> column;
-  /// Its sides.
+  /// How many rows it has.
   Index rows;
+  /// How many columns it has.
   Index columns;
   /// The flat index in the batch of the product.
   Val<Index> batch;
@@ -24,7 +26,9 @@ struct Piece {
 
 /// Of the matrix that a decoder gives.
 struct DecodedShape {
+  /// How many rows it has.
   Index rows = 0;
+  /// How many columns it has.
   Index columns = 0;
   /// A piece's `column` and `columns` are multiples of this, which is a power of two up to 256.
   Index granule = 1;

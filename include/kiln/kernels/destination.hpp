@@ -42,8 +42,9 @@ enum class Activation : u8 { none, relu, gelu, gelu_tanh, silu };
 struct OutputInfo {
   /// The type of the kernel's sums, and the line width in which it stores them.
   ElementType line;
-  /// The size of one matrix of the output. The line width divides `columns`.
+  /// The rows of one matrix of the output.
   Val<Index> rows;
+  /// Its columns, which the line width divides.
   Val<Index> columns;
 };
 
@@ -121,6 +122,7 @@ class Destination {
 
   /// For Kiln's own use.
   Destination(std::shared_ptr<const DestinationState> state, bool is_checked);
+  /// For Kiln's own use.
   const DestinationState& state() const { return *state_; }
 
  private:

@@ -11,10 +11,12 @@ namespace kiln::kernels {
 
 /// A tensor, which is broadcast to the output's shape, or a host number.
 struct MapInput {
+  /// Either converts to an input.
   MapInput(const AnyTensor& tensor) : value(tensor) {}
   template <detail::Number T>
   MapInput(T number) : value(detail::host_number(number)) {}
 
+  /// For Kiln's own use.
   std::variant<AnyTensor, detail::HostNumber> value;
 };
 

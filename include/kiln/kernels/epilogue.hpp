@@ -13,13 +13,16 @@ template <class T>
 struct Sums {
   /// Of two axes, whose sides the kernel chooses.
   Block<T> values;
-  /// Where they start in their matrix, and that matrix's flat index in the batch.
+  /// Their first row in their matrix.
   Val<Index> row;
+  /// Their first column.
   Val<Index> column;
+  /// That matrix's flat index in the batch.
   Val<Index> batch;
 
-  /// The row of each, as a block of one column, and the column of each, as a block of one row.
+  /// The row of each, as a block of one column.
   Block<Index> rows() const { return row + Block<Index>::iota({values.shape()[0], 1}, 0); }
+  /// The column of each, as a block of one row.
   Block<Index> columns() const { return column + Block<Index>::iota({1, values.shape()[1]}, 1); }
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// The product of two matrices, or of two batches. docs/products.md shows how to call it, and
-// docs/matmul.md how it is made.
+// The product of two matrices, or of two batches. docs/matmul.md shows how to call it, and
+// docs/tiles.md what it is made of.
 
 #include "kiln/kernels/plan.hpp"
 #include "kiln/kernels/stage_loader.hpp"
@@ -10,8 +10,11 @@ namespace kiln::kernels {
 
 /// The sizes of a product: m x k times k x n. A size of 0 is left to the plan.
 struct MatmulSizes {
+  /// The rows of the left factor.
   Index m = 0;
+  /// The columns of the right factor.
   Index n = 0;
+  /// The length of each sum.
   Index k = 0;
 };
 
@@ -24,11 +27,15 @@ enum class Accumulation : u8 { slots, cyclic };
 struct MatmulOptions {
   /// How both operands are loaded.
   std::shared_ptr<const Strategy> strategy;
+  /// Who loads, and how the others wait for it.
   std::optional<MainLoop> main_loop;
+  /// How a stage lies in shared memory.
   std::optional<StageLayout> layout;
+  /// The buffers of each operand's ring: 2 to 8.
   std::optional<int> stages;
   /// As in StageConfig.
   bool precomputed = false;
+  /// Loads with plain loads and stores, and not with async copies.
   bool synchronous = false;
 
   /// The cube's tile, and the depth of one step along K.
@@ -38,6 +45,7 @@ struct MatmulOptions {
   MatmulSizes tile;
   /// Who multiplies: `plane` or `group`.
   std::optional<Scope> scope;
+  /// How planes that share K add their sums.
   Accumulation accumulation = Accumulation::slots;
   /// The number of split-K slices. Unset, `plan_matmul` takes one, and `matmul` more where that
   /// pays.

@@ -18,9 +18,9 @@ void log_softmax(const detail::Queue& queue, const AnyTensor& x, int axis, const
 
 /// The options of `layer_norm` and `rms_norm`.
 struct NormOptions {
-  /// The result is multiplied by `weight`, and then `bias` is added. Both hold floats, and are
-  /// broadcast to the result's shape.
+  /// The result is multiplied by it. It holds floats, and is broadcast to the result's shape.
   std::optional<AnyTensor> weight;
+  /// It is then added, and is broadcast likewise.
   std::optional<AnyTensor> bias;
   /// Added to the variance, under the square root.
   f64 epsilon = 1e-5;

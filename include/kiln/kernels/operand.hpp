@@ -25,8 +25,9 @@ struct Packing {
   int bits = 0;
   /// Whether a word's values go down a column, and not along a row.
   bool column_major = false;
-  /// The sides of the block of values that shares a scale. 0 stands for the matrix's whole side.
+  /// The rows of the block of values that shares a scale. 0 stands for all.
   Index block_rows = 0;
+  /// Its columns. 0 stands for all.
   Index block_columns = 0;
 };
 
@@ -50,7 +51,9 @@ struct OperandFacts {
   int piece = 1;
   /// The widest line that divides both `piece` and a run's length.
   int line_width = 1;
+  /// How the values lie in the elements.
   Packing packing;
+  /// The type of a packed operand's scales.
   Scalar scale_type = Scalar::f32;
   /// Whether a function of blocks gives its values, of `type`. The tile layer takes no such
   /// operand.
@@ -88,6 +91,7 @@ class Operand {
 
   /// For Kiln's own use. The `argument` of a decoded operand is its decoder's first tensor.
   Operand(std::shared_ptr<const detail::Decoder> decoder, Where where);
+  /// For Kiln's own use.
   const std::shared_ptr<const detail::Decoder>& decoder() const { return decoder_; }
 
  private:

@@ -15,7 +15,9 @@ namespace kiln::kernels {
 
 /// One axis of a space.
 struct Axis {
+  /// What a Partitioning and a Position call it.
   std::string name;
+  /// Its length in this launch.
   Index extent = 0;
   /// Whether a kernel is recorded for this extent. Otherwise it learns the extent at run time.
   bool is_fixed = false;
@@ -105,15 +107,19 @@ class Partitioning {
 struct Side {
   /// Where it starts in the matrix.
   Val<Index> first;
+  /// Its length.
   Index size = 0;
   /// The extent of the whole matrix on this side.
   Val<Index> extent;
+  /// Whether it can reach beyond that extent.
   Overhang overhang = Overhang::masked;
 };
 
 /// Where a tile lies in one of a batch of matrices.
 struct Window {
+  /// Its rows.
   Side rows;
+  /// Its columns.
   Side columns;
   /// The matrix's flat index in the batch, with the last batch axis fastest.
   Val<Index> batch;

@@ -20,8 +20,9 @@ struct OutputPlan {
   /// The type of the sums, and the line width in which they are stored. That width divides the
   /// columns of a tile and of a matrix.
   ElementType line;
-  /// The sides of a cube's tile.
+  /// The rows of a cube's tile.
   Index box_rows = 1;
+  /// Its columns.
   Index box_columns = 1;
   /// The number of split-K slices: how many cubes contribute to each element.
   Index parts = 1;
@@ -39,8 +40,11 @@ struct Routine {
   /// Identifies the kernel if `options.reads_host_state` is false, and is otherwise ignored. Bodies
   /// of one type are then told apart by it alone, so it must encode all that they capture.
   std::string key;
+  /// The target that it was planned for.
   Target target;
+  /// The grid to launch.
   Grid grid;
+  /// What it stores.
   OutputPlan output;
   /// Without `checked`, the plan must guarantee that the body's accesses are in bounds.
   KernelOptions options;
@@ -74,6 +78,7 @@ class SinkLaunch {
     detail::BoundArguments arguments;
     std::function<void()> body;
   };
+  /// For Kiln's own tools.
   std::variant<Bound, Refusal> bind(const Stream& stream, const Destination& destination) const;
 
  private:
@@ -84,6 +89,7 @@ class SinkLaunch {
 /// A sink launch, or why there is none.
 class Plan {
  public:
+  /// Either converts to a plan.
   Plan(SinkLaunch launch) : outcome_(std::move(launch)) {}
   Plan(Refusal refusal) : outcome_(std::move(refusal)) {}
 

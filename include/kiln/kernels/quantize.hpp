@@ -33,10 +33,13 @@ enum class GgufFormat : u8 { q4_0, q5_0, q8_0, q4_k, q6_k, mxfp4 };
 
 /// A row of such a matrix is made of blocks, each with so many values in so many bytes.
 struct GgufBlock {
+  /// The values that one block holds.
   Index values;
+  /// The bytes that it takes.
   Index bytes;
 };
 
+/// The size of a format's blocks.
 GgufBlock block_of(GgufFormat format);
 
 /// A matrix as a GGUF file has it. `bytes` holds u8, in the shape (rows, bytes of a row), and its

@@ -13,6 +13,7 @@ Val<Line<u32, 4>> philox(const Val<Line<u32, 4>>& counter, const Val<u64>& key);
 
 /// Element i takes word `(first + i) % 4` of `philox` at the counter `(first + i) / 4`.
 struct RandomSequence {
+  /// Philox's key.
   u64 seed = 0;
   /// Advance it by an output's size to go on from there.
   u64 first = 0;

@@ -12,6 +12,7 @@ namespace kiln::kernels {
 
 /// The binary operator of a reduction or a scan.
 struct Operator {
+  /// The library's operators, and `own` for a custom one.
   enum Kind : u8 { sum, product, min, max, own };
 
   /// One of the library's, such as `Operator::max`.
@@ -23,13 +24,16 @@ struct Operator {
       : kind(own), identity(detail::host_number(neutral)), function(std::move(combine)) {}
 
   /// For Kiln's own use.
+  /// @{
   Kind kind;
   detail::HostNumber identity;
   std::optional<detail::DeviceFunction> function;
+  /// @}
 };
 
 /// The axes to reduce. A negative one counts from the end.
 struct ReducedAxes {
+  /// One axis, a list of them, or `all_axes`.
   ReducedAxes(int axis) : list(std::vector{axis}) {}
   ReducedAxes(std::initializer_list<int> axes) : list(axes) {}
   ReducedAxes(std::vector<int> axes) : list(std::move(axes)) {}
@@ -81,6 +85,7 @@ void argmax(const detail::Queue& queue, const AnyTensor& x, const ReducedAxes& a
 
 /// The options of `scan`.
 struct ScanOptions {
+  /// The operator.
   Operator combine = Operator::sum;
   /// Leaves each element out of its own result. The first is then the identity.
   bool exclusive = false;

@@ -14,6 +14,7 @@ namespace kiln::kernels {
 
 /// Values that move with their keys. Both tensors have the keys' shape, and one type.
 struct SortedValues {
+  /// The values, in the keys' first order.
   AnyTensor from;
   /// It may be `from` itself.
   AnyTensor to;
@@ -21,9 +22,11 @@ struct SortedValues {
 
 /// The options of `sort` and `argsort`.
 struct SortOptions {
+  /// Puts the greatest key first.
   bool descending = false;
   /// Integers of the keys' shape, which get the position on the axis that each key came from.
   std::optional<AnyTensor> positions = {};
+  /// A second tensor to move with the keys.
   std::optional<SortedValues> values = {};
 };
 

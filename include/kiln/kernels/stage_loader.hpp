@@ -38,14 +38,17 @@ class CopyMechanism {
 
 /// What a loader is to do with its operand.
 struct StageConfig {
+  /// How the copies are divided among the units.
   std::shared_ptr<const Strategy> strategy = strategies::cyclic();
   /// The buffers of the ring: 2 to 8.
   int stages = 2;
   /// The sides of a stage, and of the tiles that its reader gives. They count values.
+  /// @{
   Index rows = 0;
   Index columns = 0;
   Index tile_rows = 0;
   Index tile_columns = 0;
+  /// @}
   /// By default, the strategy's.
   std::optional<StageLayout> layout;
   /// Compute each task once, and not at each fill. That trades registers for arithmetic.

@@ -10,13 +10,16 @@ namespace kiln::kernels {
 /// A stage as a strategy sees it: `runs` rows of the matrix, or columns if that is column-major.
 /// The elements of a packed matrix are its words.
 struct StageShape {
+  /// How many runs it has.
   Index runs = 0;
   /// The elements of a run.
   Index length = 0;
+  /// The type of its elements.
   Scalar type = Scalar::f32;
   /// The elements of the widest async copy that both source and destination allow. It divides
   /// `length`.
   Index piece = 1;
+  /// How it lies in shared memory.
   StageLayout layout = StageLayout::strided;
   /// The swizzle of that layout.
   Swizzle swizzle = Swizzle::none;
@@ -26,7 +29,9 @@ struct StageShape {
 
 /// One transfer, by its corner in the stage. That is a multiple of the job's sides.
 struct Task {
+  /// Its first run.
   Val<Index> run;
+  /// Its first element in that run.
   Val<Index> first;
   /// False where this unit has nothing to do.
   Val<bool> is_active;
@@ -34,9 +39,11 @@ struct Task {
 
 /// A unit's share of one fill.
 struct Job {
+  /// How many transfers it has.
   Index tasks = 0;
-  /// The sides of each transfer.
+  /// The runs of each transfer.
   Index runs = 1;
+  /// The elements that it moves of each run.
   Index length = 1;
   /// Records the computation of a task, from its number.
   std::function<Task(const Val<Index>& number)> task;

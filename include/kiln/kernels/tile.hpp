@@ -23,15 +23,17 @@ using TileLine = Lines<TileNumber, 7>;
 /// In those functions, TileLine stands for the tensor's own line.
 class ErasedTensor {
  public:
-  /// Each records an access to the line at an index.
+  /// Records a read of the line at an index.
   using Read = std::function<Val<TileLine>(const Val<Index>& index)>;
+  /// Records a write of it.
   using Write = std::function<void(const Val<Index>& index, const Val<TileLine>& line)>;
 
   /// It has `count` lines. One of the functions may be empty.
   ErasedTensor(ElementType line, const Val<Index>& count, Read read, Write write = {});
 
-  /// The type of its lines, and their number.
+  /// The type of its lines.
   ElementType line() const { return line_; }
+  /// How many lines it has.
   const Val<Index>& count() const { return count_; }
 
   /// The result is cast to what TileLine stands for where it is used.
@@ -57,6 +59,7 @@ struct Team {
 
   /// The calling unit's rank in the team, from 0.
   Val<Index> me;
+  /// How many units it has.
   Index size = 1;
 };
 
@@ -74,12 +77,15 @@ enum class StageLayout : u8 {
 
 /// All that decides where an element of a shared tile lies.
 struct SharedLayout {
+  /// The order of its elements.
   StageLayout order = StageLayout::strided;
   /// Whether the elements of a column are adjacent, and not those of a row.
   bool column_major = false;
   /// The sub-tiles of `row_tiles` and `column_tiles`. They divide the tile's sides.
+  /// @{
   Index tile_rows = 1;
   Index tile_columns = 1;
+  /// @}
 };
 
 class TileMemory;
@@ -110,8 +116,10 @@ class Tile {
   /// The type of its elements.
   Scalar type() const;
   /// Its sides, which are host numbers.
+  /// @{
   Index rows() const { return rows_; }
   Index columns() const { return columns_; }
+  /// @}
   /// Its preferred line width, in elements.
   int line_width() const;
 
@@ -143,11 +151,13 @@ class Tile {
   }
 
   /// For Kiln's own use.
+  /// @{
   Tile(std::shared_ptr<const TileMemory> memory, const Val<Index>& row, const Val<Index>& column,
        Index rows, Index columns);
   const TileMemory& memory() const { return *memory_; }
   const Val<Index>& row() const { return row_; }
   const Val<Index>& column() const { return column_; }
+  /// @}
 
  private:
   static Tile in_tensor(detail::Handle tensor, detail::Access access, const OperandFacts& facts,

@@ -27,8 +27,8 @@ class Device {
  public:
   /// The device that KILN_DEVICE names, else the best real GPU, else `cpu`.
   static Device open();
-  /// By name: `cpu`, `cuda` or `cuda:N`. Throws UsageError for an unknown name, and DeviceError
-  /// with the reason for a device that is missing.
+  /// By name: `cpu`, `check`, or `cuda`, `hip` or `vulkan` with an optional `:N`. Throws UsageError
+  /// for an unknown name, and DeviceError with the reason for a device that is missing.
   static Device open(std::string_view name);
 
   /// The name that `open` takes for this device.

@@ -10,13 +10,17 @@ namespace kiln {
 
 /// A count on each of three axes, written `n`, `{x, y}` or `{x, y, z}`.
 struct Extent {
+  /// An axis that is left out has 1.
   template <std::integral X, std::integral Y = int, std::integral Z = int>
   constexpr Extent(X along_x, Y along_y = 1, Z along_z = 1)
       : x(Index(along_x)), y(Index(along_y)), z(Index(along_z)) {}
 
+  /// The count on that axis.
+  /// @{
   Index x;
   Index y;
   Index z;
+  /// @}
 };
 
 /// How many cubes a launch runs, and how many units each has.

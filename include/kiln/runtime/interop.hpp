@@ -58,7 +58,9 @@ void* native_stream(const Stream& stream,
 
 /// The buffers that other code touches. One that it both reads and writes is among the writes.
 struct NativeAccess {
+  /// Those that it only reads.
   std::vector<AnyBuffer> reads;
+  /// Those that it may write.
   std::vector<AnyBuffer> writes;
 };
 

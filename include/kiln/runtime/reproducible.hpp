@@ -9,6 +9,7 @@ bool is_reproducible();
 /// Sets the mode for this thread while it lives.
 class Reproducible {
  public:
+  /// With false it turns the mode off.
   explicit Reproducible(bool is_on = true);
   Reproducible(const Reproducible&) = delete;
   Reproducible& operator=(const Reproducible&) = delete;

@@ -73,7 +73,7 @@ class Sequence {
 ///
 /// Streams run concurrently, yet results are those of all the calls made one after the other: where
 /// work on two streams touches the same bytes and one of them writes, the later waits. A buffer of
-/// another device is a UsageError.
+/// another device is a UsageError, except as one side of a `copy`.
 class Stream {
  public:
   /// The device that it queues on.
@@ -132,6 +132,8 @@ class Stream {
   }
 
   /// Copies `from` to `to`. The two must have one element type and size, and must not overlap.
+  /// One of them may be of another device: the call then waits for `from`, and throws its faults,
+  /// as a read does.
   void copy(const AnyBuffer& to, const AnyBuffer& from,
             std::source_location where = std::source_location::current()) const;
 

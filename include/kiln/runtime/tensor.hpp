@@ -64,12 +64,15 @@ class Tensor : public AnyTensor {
   using Where = std::source_location;
 
  public:
+  /// As AnyTensor's constructors.
   Tensor(const Buffer<T>& buffer, const std::vector<Index>& shape, Where where = Where::current())
       : AnyTensor(buffer, shape, where) {}
   Tensor(const Buffer<T>& buffer, const std::vector<Index>& shape,
          const std::vector<Index>& strides, Index offset = 0, Where where = Where::current())
       : AnyTensor(buffer, shape, strides, offset, where) {}
 
+  /// As in AnyTensor, but they keep the type.
+  /// @{
   Tensor slice(int axis, Index first, Index count, Index step = 1,
                Where where = Where::current()) const {
     return Tensor(AnyTensor::slice(axis, first, count, step, where));
@@ -83,6 +86,7 @@ class Tensor : public AnyTensor {
   Tensor reshape(const std::vector<Index>& shape, Where where = Where::current()) const {
     return Tensor(AnyTensor::reshape(shape, where));
   }
+  /// @}
 
   /// As `read_bytes`, into a vector.
   std::vector<T> read(Where where = Where::current()) const {

@@ -26,6 +26,7 @@ struct TuningOptions {
 /// all threads. Otherwise nothing tunes, but choices that are stored still apply.
 class Tuning {
  public:
+  /// Its options hold until it is destroyed, and then those of the enclosing Tuning hold again.
   explicit Tuning(TuningOptions options = {});
   Tuning(const Tuning&) = delete;
   Tuning& operator=(const Tuning&) = delete;
@@ -46,8 +47,11 @@ struct Candidate {
 
 /// All the memory that the work touches, apart from what it allocates. They may overlap.
 struct TunedTensors {
+  /// What the work only reads.
   std::vector<AnyTensor> in;
+  /// What it only writes.
   std::vector<AnyTensor> out;
+  /// What it reads and writes.
   std::vector<AnyTensor> in_out;
 };
 
@@ -56,7 +60,9 @@ struct TunedTensors {
 struct Attempt {
   /// The candidate's index in the tuner's list.
   std::size_t candidate;
+  /// The stream to queue on.
   const Stream& stream;
+  /// The tensors to work on.
   const TunedTensors& tensors;
 };
 

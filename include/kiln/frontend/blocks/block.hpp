@@ -86,17 +86,19 @@ class Block {
   Block<Sum> sum(int axis, Where where = Where::current()) const {
     return add_up(detail::BlockFunction::reduce, axis, where);
   }
-  /// As with `max` and `min` of two, a NaN is ignored.
+  /// The greatest along an axis, which stays, with a side of 1. A NaN is ignored.
   Block max(int axis, Where where = Where::current()) const {
     return fold(axis, where, [](const Val<T>& a, const Val<T>& b) { return kiln::max(a, b); });
   }
+  /// The least, likewise.
   Block min(int axis, Where where = Where::current()) const {
     return fold(axis, where, [](const Val<T>& a, const Val<T>& b) { return kiln::min(a, b); });
   }
-  /// The first position of the greatest, or of the least. A NaN is ignored, and 0 stands for none.
+  /// The first position of the greatest. A NaN is ignored, and 0 stands for none.
   Block<Index> argmax(int axis, Where where = Where::current()) const {
     return position_of(axis, where, [](const Val<T>& a, const Val<T>& b) { return a > b; });
   }
+  /// The first position of the least, likewise.
   Block<Index> argmin(int axis, Where where = Where::current()) const {
     return position_of(axis, where, [](const Val<T>& a, const Val<T>& b) { return a < b; });
   }
@@ -179,15 +181,19 @@ class Block {
   friend auto operator symbol(const A& a, Own b) {                                              \
     return detail::map_blocks([](auto& x, auto& y) { return x plain y; }, true, b.where, a, b); \
   }
+  /// On each element, with broadcasting. `&&` and `||` compute both sides.
+  /// @{
   KILN_DEFINE(+, +) KILN_DEFINE(-, -) KILN_DEFINE(*, *) KILN_DEFINE(/, /) KILN_DEFINE(%, %)
   KILN_DEFINE(<<, <<) KILN_DEFINE(>>, >>) KILN_DEFINE(&, &) KILN_DEFINE(|, |) KILN_DEFINE(^, ^)
   KILN_DEFINE(<, <) KILN_DEFINE(<=, <=) KILN_DEFINE(>, >) KILN_DEFINE(>=, >=)
   KILN_DEFINE(==, ==) KILN_DEFINE(!=, !=) KILN_DEFINE(&&, &) KILN_DEFINE(||, |)
+  /// @}
 #undef KILN_DEFINE
 #define KILN_DEFINE(symbol)                                                        \
   friend auto operator symbol(Own a) {                                             \
     return detail::map_blocks([](auto& x) { return symbol x; }, true, a.where, a); \
   }
+  /// On each element.
   KILN_DEFINE(+) KILN_DEFINE(-) KILN_DEFINE(~) KILN_DEFINE(!)
 #undef KILN_DEFINE
 // NOLINTEND(bugprone-macro-parentheses)
@@ -221,10 +227,12 @@ class Var<Block<T>> : public Block<T> {
   using Where = detail::Where;
 
  public:
+  /// Starts as a copy of the block, converted to T.
   template <detail::IsBlock U>
   Var(const U& block, Where where = Where::current())
       : Block<T>(detail::record::new_variable(detail::block_as<T>(block, where), where)) {}
   // NOLINTNEXTLINE(bugprone-copy-constructor-init): the copy is a new variable.
+  /// A new variable with the other's present value.
   Var(const Var& other, Where where = Where::current())
       : Block<T>(detail::record::new_variable(detail::block_as<T>(other, where), where)) {}
   ~Var() { detail::record::release_variable(this->handle()); }
@@ -264,13 +272,17 @@ class Var<Block<T>> : public Block<T> {
     Where where;
   };
   // clang-format off
+  /// Compound assignments, on each element. The right side broadcasts.
+  /// @{
   KILN_DEFINE(+=, +) KILN_DEFINE(-=, -) KILN_DEFINE(*=, *) KILN_DEFINE(/=, /) KILN_DEFINE(%=, %)
   KILN_DEFINE(<<=, <<) KILN_DEFINE(>>=, >>) KILN_DEFINE(&=, &) KILN_DEFINE(|=, |) KILN_DEFINE(^=, ^)
+  /// @}
   // clang-format on
 #undef KILN_DEFINE
   // NOLINTEND(bugprone-macro-parentheses)
 };
 
+/// `Var v = block;` takes the block's type.
 template <class T>
 Var(const Block<T>&) -> Var<Block<T>>;
 
@@ -282,16 +294,18 @@ concept PlainBlock =
 
 }  // namespace detail
 
-// These exist only to give a clear compile error.
 #define KILN_DEFINE(symbol)                                                                  \
   template <detail::PlainBlock A, class B>                                                   \
   void operator symbol(A&&, const B&) {                                                      \
     static_assert(detail::never<A>, "kiln: a Block cannot be assigned. Use Var<Block<T>>."); \
   }
+/// These exist only to give a clear compile error.
+/// @{
 KILN_DEFINE(+=)
 KILN_DEFINE(-=)
 KILN_DEFINE(*=)
 KILN_DEFINE(/=)
+/// @}
 #undef KILN_DEFINE
 
 }  // namespace kiln

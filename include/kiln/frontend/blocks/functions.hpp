@@ -84,8 +84,13 @@ Block<T> join(const Block<T>& a, const Block<T>& b, int axis,
     return detail::map_blocks([](auto&... each) { return name(each...); }, true, where, a, b, c); \
   }
 
+/// Converts each element, as the function of that name converts a Val.
+/// @{
 KILN_CONVERSION(cast)
 KILN_CONVERSION(bit_cast)
+/// @}
+/// The function of that name on each element.
+/// @{
 KILN_ON_ONE(floor)
 KILN_ON_ONE(ceil)
 KILN_ON_ONE(trunc)
@@ -133,6 +138,9 @@ KILN_ON_ONE(popcount)
 KILN_ON_ONE(countl_zero)
 KILN_ON_ONE(countr_zero)
 KILN_ON_ONE(bit_reverse)
+/// @}
+/// The function of that name on each element. The operands broadcast, and at least one is a block.
+/// @{
 KILN_ON_TWO(min)
 KILN_ON_TWO(max)
 KILN_ON_TWO(pow)
@@ -154,6 +162,7 @@ KILN_ON_THREE(select)
 KILN_ON_THREE(clamp)
 KILN_ON_THREE(fma)
 KILN_ON_THREE(dp4a)
+/// @}
 
 #undef KILN_CONVERSION
 #undef KILN_ON_ONE

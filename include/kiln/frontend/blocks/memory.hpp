@@ -63,8 +63,6 @@ auto update_where(const Mask& mask, const Update& update) {
 
 }  // namespace detail
 
-// A relaxed atomic for each of a block of indices, where the mask is true, in no fixed order. On an
-// InOut it gives the block of old values, with 0 where the mask is false.
 #define KILN_ATOMIC(name)                                                                         \
   template <class T, detail::Access Allowed, detail::IsBlock Indices, detail::Broadcasts Values,  \
             detail::Broadcasts Mask = bool>                                                       \
@@ -75,6 +73,9 @@ auto update_where(const Mask& mask, const Update& update) {
     };                                                                                            \
     return detail::map_blocks(update, true, where, indices, values, mask);                        \
   }
+/// A relaxed atomic for each of a block of indices, where the mask is true, in no fixed order. On
+/// an InOut it gives the block of old values, with 0 where the mask is false.
+/// @{
 KILN_ATOMIC(atomic_add)
 KILN_ATOMIC(atomic_sub)
 KILN_ATOMIC(atomic_min)
@@ -83,6 +84,7 @@ KILN_ATOMIC(atomic_and)
 KILN_ATOMIC(atomic_or)
 KILN_ATOMIC(atomic_xor)
 KILN_ATOMIC(atomic_exchange)
+/// @}
 #undef KILN_ATOMIC
 
 }  // namespace kiln

@@ -13,14 +13,19 @@ namespace kiln {
 struct BlockSizes {
   friend bool operator==(const BlockSizes&, const BlockSizes&) = default;
 
+  /// A block's side on the work's first axis.
   Index m = 1;
+  /// Its side on the second axis.
   Index n = 1;
+  /// A third size, for the kernel to use as it likes.
   Index k = 1;
+  /// The hints to launch with.
   BlockHints hints = {};
 };
 
 }  // namespace kiln
 
+/// For Kiln's own templates: it lets BlockSizes be a Const.
 template <>
 struct std::hash<kiln::BlockSizes> {
   std::size_t operator()(const kiln::BlockSizes& sizes) const {
