@@ -49,3 +49,11 @@ add_test(NAME manual.ahead_of_time
          COMMAND sh -c "\"$0\" build saxpy --target cpu,sm_75 -o saxpy.kbin && \"$1\""
                  $<TARGET_FILE:kiln_cli> $<TARGET_FILE:manual_ahead_of_time>)
 add_test(NAME manual.links COMMAND ${KILN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_links.py)
+if(TARGET kiln_python)
+  get_target_property(python kiln_python KILN_INTERPRETER)
+  add_test(NAME manual.readme_python COMMAND ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_readme.py)
+  set_tests_properties(manual.readme_python PROPERTIES ENVIRONMENT
+                                                       PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+else()
+  kiln_skipped_test(manual.readme_python "nanobind or the headers of Python are missing")
+endif()

@@ -93,10 +93,10 @@ TEST_CASE("products, a quantised one too", "[cpu]") {
   const auto y = filled({1, 32}, 0);
   const auto bias = filled({32}, 1);
   const auto approximate = filled({32, 32}, 0);
-#include "products_1.inc"
+#include "matmul_1.inc"
   CHECK(c.read() == std::vector<f32>(4, 6));
   CHECK(y.read() == std::vector<f32>(32, 225));
-#include "products_2.inc"
+#include "matmul_2.inc"
   CHECK(c.read() == std::vector<f32>{12, 0, 12, 18});
 
   // Each row has a scale of 2, and values of 1.
@@ -108,14 +108,14 @@ TEST_CASE("products, a quantised one too", "[cpu]") {
   const Tensor bytes(device.upload(file), {32, 34});
   const Tensor tokens(device.upload(std::vector<i32>{5}), {1});
   const auto embeddings = filled({1, 32}, 0);
-#include "products_3.inc"
+#include "matmul_3.inc"
   CHECK(y.read() == std::vector<f32>(32, 64));
   CHECK(embeddings.read() == std::vector<f32>(32, 2));
   const Tensor codes(device.upload(std::vector<i8>(1024, -3)), {32, 32});
   const auto row_scales = filled({32, 1}, 0.5);
-#include "products_4.inc"
+#include "matmul_4.inc"
   CHECK(y.read() == std::vector<f32>(32, -48));
-#include "products_5.inc"
+#include "matmul_5.inc"
   CHECK(y.read() == std::vector<f32>(32, 224));
   CHECK(approximate.read() == w.read());
 
@@ -123,11 +123,11 @@ TEST_CASE("products, a quantised one too", "[cpu]") {
   const auto k = filled({4, 8}, 1);
   const auto v = filled({4, 8}, 3);
   const auto out = filled({2, 8}, 0);
-#include "products_6.inc"
+#include "attention_1.inc"
   check_near(out.read(), std::vector<f32>(16, 3));
   const auto slopes = device.upload(std::vector<f32>{0.5});
   kernels::copy(device, filled({1}, 0), out);
-#include "products_7.inc"
+#include "attention_2.inc"
   check_near(out.read(), std::vector<f32>(16, 3));
 }
 

@@ -1,11 +1,11 @@
-// The code of docs/matmul.md, which CMake gathers from its blocks.
+// The code of docs/tiles.md, and the last block of docs/matmul.md, which CMake gathers.
 
 // clang-format off
-#include "matmul_1.inc"
-#include "matmul_2.inc"
-#include "matmul_3.inc"
-#include "matmul_4.inc"
-#include "matmul_5.inc"
+#include "tiles_1.inc"
+#include "tiles_2.inc"
+#include "tiles_3.inc"
+#include "tiles_4.inc"
+#include "tiles_5.inc"
 #include "matmul_6.inc"
 // clang-format on
 
