@@ -20,6 +20,7 @@ declare -A packages=(
   [examples]="libpcre2-dev libpng-dev libmpich-dev mpich"
   [bundle]="binutils libvulkan1 patchelf python3"
   [arm]="g++-12-aarch64-linux-gnu qemu-user"
+  [docs]="g++ clang-format-22 python3-clang-22"
   [python]="python3-dev"
   [venv]="python3 python3-venv ca-certificates"
 )
