@@ -1,5 +1,7 @@
 """Sphinx's settings. make_site.py gathers the pages that it reads."""
 
+from pathlib import Path
+
 project = "Kiln"
 extensions = ["myst_parser"]
 exclude_patterns = ["extra"]
@@ -12,7 +14,7 @@ html_theme = "furo"
 html_title = "Kiln"
 html_static_path = ["static"]
 html_css_files = ["kiln.css"]
-html_search_scorer = "scorer.js"
+html_search_scorer = str(Path(__file__).with_name("scorer.js"))
 html_copy_source = False
 html_show_copyright = False
 html_theme_options = {

@@ -53,7 +53,7 @@ class Entry:
     in_detail: bool = False
 
     def is_internal(self) -> bool:
-        return re.match(r"For Kiln's own|(These e|E)xists? only to give", self.comment) is not None
+        return self.comment.startswith("For Kiln's own") or "clear compile error" in self.comment
 
 
 class Header:
