@@ -98,18 +98,23 @@ void kiln_module_release(kiln_module* module);
 /** How many cubes a launch runs and how many units each has, on three axes. An unused one is 1.
  *  For a kernel of blocks, all three `units` are 0. */
 typedef struct kiln_grid {
+  /** The cubes on x, y and z. */
   int64_t cubes[3];
+  /** The units of a cube, on x, y and z. */
   int64_t units[3];
 } kiln_grid;
 
 /** A strided view of a buffer. Extents, strides and the offset count elements. */
 typedef struct kiln_tensor {
+  /** The buffer that it views. */
   const kiln_buffer* buffer;
   /** The length of `shape` and of `strides`: 0 to 8. */
   size_t rank;
+  /** The extent of each axis. */
   const int64_t* shape;
   /** Null for a dense tensor, whose last axis is the fastest and whose offset is 0. */
   const int64_t* strides;
+  /** Where element (0, 0, ...) lies in the buffer. */
   int64_t offset;
 } kiln_tensor;
 
@@ -138,8 +143,11 @@ kiln_status kiln_tensor_to_dlpack(kiln_stream* stream, const kiln_tensor* tensor
 typedef struct kiln_argument {
   /** The type of `*number`, which is converted to the parameter's if it fits. */
   kiln_scalar type;
+  /** For a `Val` or a `Const`. */
   const void* number;
+  /** For an `In`, an `Out` or an `InOut`. */
   const kiln_buffer* buffer;
+  /** For a `TensorIn`, a `TensorOut` or a `TensorInOut`. */
   const kiln_tensor* tensor;
 } kiln_argument;
 
