@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "frontend/kernel_state.hpp"
+#include "ir/calls/calls.hpp"
 #include "ir/interpreter/interpreter.hpp"
 #include "ir/passes/passes.hpp"
 #include "ir/passes/pipeline.hpp"
@@ -130,6 +131,23 @@ bool replace_result(ir::Function& kernel, size_t number) {
   return is_done;
 }
 
+/// Removes the check of that number, counting down, among those that guard nothing.
+bool remove_idle_check(ir::Function& kernel, size_t number) {
+  std::set<ir::Value> used;
+  ir::walk(kernel.body,
+           [&](const ir::Inst& inst) { used.insert(inst.operands.begin(), inst.operands.end()); });
+  bool is_done = false;
+  ir::rewrite(kernel, [&](ir::Builder&, const ir::Inst& inst) -> ir::Edit {
+    if (is_done || inst.op != Op::check || used.contains(inst.result()) || number-- != 0) {
+      return {};
+    }
+    is_done = true;
+    return inst.operands.back();
+  });
+  ir::remove_dead_code(kernel);
+  return is_done;
+}
+
 /// Keeps each edit after which the kernel still fails, until none does.
 void shrink_by(ir::Function& kernel, const std::function<bool(ir::Function&, size_t)>& edit,
                const std::function<bool(const ir::Function&)>& fails) {
@@ -179,6 +197,13 @@ ir::Function shrink(ir::Function kernel, const std::function<bool(const ir::Func
     return remove_statement(smaller, smaller.body, number);
   };
   shrink_by(kernel, without_statement, fails);
+  // Edits reach only the kernel's own body.
+  ir::Function inlined = kernel.clone();
+  ir::inline_all_functions(inlined);
+  if (fails(inlined)) {
+    kernel = std::move(inlined);
+    shrink_by(kernel, without_statement, fails);
+  }
   ir::Function tidy = kernel.clone();
   ir::promote_locals(tidy);
   ir::remove_dead_code(tidy);
@@ -191,6 +216,7 @@ ir::Function shrink(ir::Function kernel, const std::function<bool(const ir::Func
     return is_done;
   };
   shrink_by(tidy, without_result, fails);
+  shrink_by(tidy, remove_idle_check, fails);
   return tidy;
 }
 
