@@ -180,11 +180,12 @@ auto device_function(std::string_view name, const Body& body, FunctionOptions op
                      detail::Where where = detail::Where::current()) {
   if constexpr (detail::TakesReturn<Body>) {
     return device_function(name, [&] { return returning(body, where); }, options, where);
-  } else {
+  } else if constexpr (!std::invocable<const Body&>) {
     static_assert(
-        std::invocable<const Body&>,
+        detail::never<Body>,
         "kiln: device_function runs its lambda at once, and that takes no arguments. Write "
         "Val<f32> f(Val<f32> x) { return device_function(\"f\", [&] { ... }); }.");
+  } else {
     using Result = std::remove_cvref_t<std::invoke_result_t<const Body&>>;
     const auto run = [](const void* closure) {
       std::vector<detail::Handle> leaves;
