@@ -27,7 +27,7 @@ case $1 in
     configure "$2" -DKILN_BUILD_TESTS=OFF -DKILN_BACKENDS= -DCMAKE_CXX_FLAGS_RELEASE=-O0
     cmake --build "$2" --target kiln_small_runtime
     aarch64-linux-gnu-g++-12 -std=c++20 -I"$root/include" "$root/tests/arm/launch.cpp" -o "$2/launch" \
-      -L"$2/lib" -lkiln_runtime -Wl,-rpath,"$2/lib",-rpath-link,"$libraries/usr/lib/aarch64-linux-gnu"
+      -L"$2/lib" -lkiln_runtime "-Wl,-rpath,$2/lib,-rpath-link,$libraries/usr/lib/aarch64-linux-gnu"
     ;;
   all)
     configure "$2" -DCMAKE_CXX_FLAGS_RELEASE=-O1
