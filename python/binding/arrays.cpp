@@ -74,7 +74,7 @@ nb::handle interned(std::initializer_list<const char*> names) {
 
 Place place_of(nb::handle array) {
   if (const ExchangeApi* api = facts_of(array).exchange; api && api->describe) {
-    DLTensor tensor{};
+    DLTensor tensor;
     check(api->describe(array.ptr(), &tensor));
     return {tensor.device.device_type, tensor.device.device_id};
   }

@@ -120,7 +120,7 @@ nb::list run_routine(const std::string& name, const nb::tuple& inputs, const nb:
     cli::fail("no routine '{}' takes {} inputs and {} outputs.", name, inputs.size(),
               outputs.size());
   }
-  const nb::tuple& leading = inputs.size() > 0 ? inputs : outputs;
+  const nb::tuple& leading = inputs.empty() ? outputs : inputs;
   const CallSite site({PySequence_Fast_ITEMS(leading.ptr()), leading.size()}, stream);
   const auto borrow = [&](nb::handle array, bool is_written, std::string_view parameter) {
     return site.borrow(array, is_written, [&] { return format("{} of {}", parameter, name); });

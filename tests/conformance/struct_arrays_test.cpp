@@ -43,7 +43,8 @@ TEST_CASE("an array in a struct is indexed in memory, in a variable and in a val
   std::vector edited(4, first);
   std::vector copied(4, first);
   for (size_t i = 0; i < 4; ++i) {
-    edited[i].corners.at(i % 2).at[i / 2] += i16(first.grid[i / 2][i % 2]);
+    i16& sum = edited[i].corners.at(i % 2).at[i / 2];
+    sum = i16(sum + i16(first.grid[i / 2][i % 2]));
     if (i != 3) {
       copied[i].grid[i % 2][1] = first.corners.at(i % 2).at[i / 2];
       copied[i].corners[0] = first.corners.at(i / 2);

@@ -113,8 +113,7 @@ TEST_CASE("kernels keep subnormals whatever the caller's float mode, which stays
   const auto halve = kernel("halve", [](InOut<f32> y) { y[absolute_pos()] *= 0.5; });
   const auto y = device.upload(std::vector<u32>(1 << 18, 4));
   const unsigned usual = test::float_mode();
-  const unsigned flushing = usual | test::flushing;
-  test::set_float_mode(flushing);
+  test::set_float_mode(usual | test::flushing);
   // A new stream's thread inherits the mode.
   halve.launch(device.new_stream(), Grid::covering(y.size()), y.as<f32>());
   halve.launch(device, Grid::covering(y.size()), y.as<f32>());

@@ -18,7 +18,7 @@
   constexpr auto kiln_field_offsets(::kiln::detail::Is<Type>) {                           \
     return std::array{KILN_EACH(KILN_FIELD_OFFSET, Type, __VA_ARGS__)};                   \
   }                                                                                       \
-  constexpr ::kiln::u32 kiln_field_hash(::kiln::detail::Is<Type>) {                       \
+  [[maybe_unused]] constexpr ::kiln::u32 kiln_field_hash(::kiln::detail::Is<Type>) {      \
     return ::kiln::detail::hash_fields({KILN_EACH(KILN_FIELD_FACTS, Type, __VA_ARGS__)}); \
   }                                                                                       \
   template <class Holder>                                                                 \
@@ -155,6 +155,7 @@ using FieldType = typename FieldOf<T, I>::Type;
 /// How many initialisers the declared fields take. A built-in array takes one for each item.
 template <class T, std::size_t... I>
 constexpr std::size_t initializer_count(std::index_sequence<I...>) {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): a field that is no array counts as one.
   return ((sizeof(DeclaredField<T, I>) / sizeof(std::remove_all_extents_t<DeclaredField<T, I>>)) +
           ...);
 }
