@@ -4,6 +4,7 @@ project(kiln VERSION 0.1.0 LANGUAGES C CXX
 
 option(KILN_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_INSTALL "Add the rules that install and pack Kiln" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_RUNTIME_ROUTINES "Put the library's routines into the small runtime" ON)
 option(KILN_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")

@@ -13,17 +13,22 @@ find_path(KILN_PCRE2_INCLUDE_DIR pcre2.h)
 if(KILN_PCRE2 AND KILN_PCRE2_INCLUDE_DIR)
   add_library(example_common STATIC common/batch.cpp common/byte_pairs.cpp common/files.cpp
               common/generate.cpp common/options.cpp common/tokenizer.cpp)
-  target_include_directories(example_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_include_directories(example_common PUBLIC . ${PROJECT_SOURCE_DIR}/include)
   target_include_directories(example_common SYSTEM PRIVATE ${KILN_PCRE2_INCLUDE_DIR})
-  target_link_libraries(example_common PUBLIC kiln::kiln PRIVATE ${KILN_PCRE2})
+  target_link_libraries(example_common PRIVATE ${KILN_PCRE2})
   # The models' time is spent in kernels, so their own code is built for a short compile.
   target_compile_options(example_common PUBLIC -O1)
 
   add_executable(example_gpt2 gpt2/files.cpp gpt2/main.cpp gpt2/model.cpp)
-  target_link_libraries(example_gpt2 PRIVATE example_common nlohmann_json::nlohmann_json)
-  add_executable(example_llama llama/config.cpp llama/gguf.cpp llama/main.cpp llama/model.cpp
-                 llama/sentence_pieces.cpp llama/vocabulary.cpp llama/weights.cpp)
-  target_link_libraries(example_llama PRIVATE example_common)
+  target_link_libraries(example_gpt2 PRIVATE example_common kiln::kiln nlohmann_json::nlohmann_json)
+  add_library(llama_code OBJECT llama/config.cpp llama/gguf.cpp llama/main.cpp llama/model.cpp
+              llama/sentence_pieces.cpp llama/vocabulary.cpp llama/weights.cpp)
+  target_link_libraries(llama_code PUBLIC example_common)
+  # The same program twice: with the compiler, and with the small runtime alone.
+  add_executable(example_llama)
+  add_executable(example_llama_small)
+  target_link_libraries(example_llama PRIVATE llama_code kiln::kiln)
+  target_link_libraries(example_llama_small PRIVATE llama_code kiln::runtime)
   add_dependencies(benchmarks example_gpt2 example_llama)
 endif()
 

@@ -36,6 +36,7 @@ UMBRELLAS = {
     "include/kiln/runtime.h": "runtime/",
     "include/kiln/runtime.hpp": "runtime/",
     "include/kiln/kiln.hpp": "frontend/",
+    "include/kiln/ahead_of_time.hpp": "frontend/",
     "include/kiln/blocks.hpp": "frontend/",
     "include/kiln/collectives.hpp": "frontend/",
     "include/kiln/vectors.hpp": "frontend/",

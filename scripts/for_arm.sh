@@ -23,8 +23,9 @@ configure() {
 
 case $1 in
   runtime)
-    # Without optimisation and without the GPUs' drivers, since CI waits for it.
-    configure "$2" -DKILN_BUILD_TESTS=OFF -DKILN_BACKENDS= -DCMAKE_CXX_FLAGS_RELEASE=-O0
+    # Without optimisation, the GPUs' drivers and the routines, since CI waits for it.
+    configure "$2" -DKILN_BUILD_TESTS=OFF -DKILN_BACKENDS= -DCMAKE_CXX_FLAGS_RELEASE=-O0 \
+      -DKILN_RUNTIME_ROUTINES=OFF
     cmake --build "$2" --target kiln_small_runtime
     aarch64-linux-gnu-g++-12 -std=c++20 -I"$root/include" "$root/tests/arm/launch.cpp" -o "$2/launch" \
       -L"$2/lib" -lkiln_runtime "-Wl,-rpath,$2/lib,-rpath-link,$libraries/usr/lib/aarch64-linux-gnu"

@@ -101,6 +101,9 @@ suites_steps() {
   each_file conformance.opt1 test_conformance '~[.]' KILN_OPT=1 "${strict[@]}"
   each_file runtime test_runtime '~[cpu]~[.]'
   step runtime.exit_with_work shared "$step_limit" "$bin/runtime_exit_with_work"
+  # shellcheck disable=SC2016  # The step's own shell expands these.
+  step routines shared "$step_limit" bash -c 'export KILN_TEST_MODULE=$(mktemp -d)/routines.kbin
+    "$0" "[build]" && "$0_small" "[small]"; status=$?; rm -r "${KILN_TEST_MODULE%/*}"; exit $status' "$bin/test_routines"
   tests math test_math '[on_device]'
   tests simt_ports test_bench '~[.]'
   [[ $device == vulkan ]] ||

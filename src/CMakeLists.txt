@@ -18,7 +18,7 @@ target_include_directories(kiln_private SYSTEM INTERFACE ${KILN_DLPACK_INCLUDE_D
 target_link_libraries(kiln_private INTERFACE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
 # A backend that is switched off takes its GPU's driver with it. Two files stand in for them.
-set(left_out "")
+set(left_out frontend/without_compiler)
 set(ptx_driver runtime/drivers/cuda)
 set(amdgpu_driver runtime/drivers/hip)
 set(spirv_driver runtime/drivers/vulkan)
@@ -50,6 +50,10 @@ kiln_floor(backends kiln_llvm ${spirv_libraries})
 kiln_floor(runtime ${vulkan_libraries})
 kiln_floor(frontend)
 kiln_floor(kernels)
+# The small runtime takes only those parts of ir/ that the recorder calls.
+add_library(kiln_ir_parts STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:kiln_ir>)
+add_library(kiln_without_compiler OBJECT frontend/without_compiler/stand_ins.cpp)
+target_link_libraries(kiln_without_compiler PRIVATE kiln_private)
 kiln_precompile(kiln_ir <fmt/format.h>)
 foreach(floor runtime frontend kernels)
   target_precompile_headers(kiln_${floor} REUSE_FROM kiln_ir)
@@ -87,11 +91,18 @@ function(kiln_small_library target exports)
   kiln_shared(${target} kiln_runtime ${exports}
               "$<FILTER:$<TARGET_OBJECTS:kiln_runtime>,EXCLUDE,\\.dir/(\\./)?runtime/(jit|drivers/check)/>")
   target_link_libraries(${target} PRIVATE kiln_core kiln_private $<TARGET_NAME_IF_EXISTS:kiln_volk>)
+  if(KILN_RUNTIME_ROUTINES)
+    target_sources(${target} PRIVATE
+                   "$<FILTER:$<TARGET_OBJECTS:kiln_frontend>,EXCLUDE,\\.dir/(\\./)?frontend/building/>")
+    target_link_libraries(${target} PRIVATE kiln_kernels kiln_without_compiler kiln_ir_parts)
+  endif()
 endfunction()
 
 kiln_whole_library(kiln ${CMAKE_CURRENT_SOURCE_DIR}/exports.map kiln_ir kiln_backends)
 kiln_small_library(kiln_small_runtime ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(kiln_small_runtime PROPERTIES EXPORT_NAME runtime)
+# The names of its private functions would be a fifth of it.
+target_link_options(kiln_small_runtime PRIVATE $<$<CONFIG:Release>:LINKER:--strip-all>)
 add_library(kiln::kiln ALIAS kiln)
 add_library(kiln::runtime ALIAS kiln_small_runtime)
 

@@ -99,6 +99,8 @@ struct BuildOptions {
   Words devices;
   Words cubes;
   std::string output;
+  /// The inputs of a built-in routine.
+  Words arguments;
   FactOptions facts;
   bool no_fallback = false;
   bool adds = false;

@@ -38,11 +38,13 @@ Examples:
   kiln dump app.cpp --target cpu-avx2 --emit asm -- -Iinclude -DRADIUS=3)";
 
 constexpr const char* build_examples =
-    R"(Each combination of the listed values is a variant. A program loads the file with kiln::Module.
+    R"(Each combination of the listed values is a variant. A program loads the file with kiln::Module,
+or with kiln::load_routines for the library's routines.
 
 Examples:
   kiln build app.cpp --target cpu,sm_80,gfx942 -o app.kbin
   kiln build app.cpp --kernel blur --cube 16x16 --const 1,2,4 --target cpu --add -o app.kbin
+  kiln build matmul 64x512 512x512 --type f16,f32 --target cpu,sm_80 --add -o app.kbin
   kiln list app.kbin --long)";
 
 constexpr const char* run_examples = R"(Give one argument for each of the kernel's parameters:
@@ -133,12 +135,7 @@ CLI::Option* add_source(CLI::App& command, KernelChoice& choice) {
       ->type_name("");
 }
 
-void add_kernel_choice(CLI::App& command, KernelChoice& choice) {
-  add_source(command, choice)->required();
-  add_text(command, "--kernel", choice.name, "NAME",
-           "As `kiln list` names it, if there are several");
-  add_text(command, "--cube", choice.cube, "X[xY[xZ]]", "Units in a cube (256), or 'blocks'");
-  add_repeated(command, "--type", choice.types, "[N=]TYPE", "What Any<N> stands for (f32)");
+void add_builtin_flags(CLI::App& command, KernelChoice& choice) {
   for (const BuiltinFlag& flag : builtin_flags) {
     const std::string name = std::string("--") + flag.name;
     const auto keep = [&choice, flag](const std::string& given) {
@@ -151,6 +148,15 @@ void add_kernel_choice(CLI::App& command, KernelChoice& choice) {
                                     ->type_name(flag.value);
     option->group("Options of the library's built-ins");
   }
+}
+
+void add_kernel_choice(CLI::App& command, KernelChoice& choice) {
+  add_source(command, choice)->required();
+  add_text(command, "--kernel", choice.name, "NAME",
+           "As `kiln list` names it, if there are several");
+  add_text(command, "--cube", choice.cube, "X[xY[xZ]]", "Units in a cube (256), or 'blocks'");
+  add_repeated(command, "--type", choice.types, "[N=]TYPE", "What Any<N> stands for (f32)");
+  add_builtin_flags(command, choice);
 }
 
 void add_facts(CLI::App& command, FactOptions& facts) {
@@ -183,6 +189,8 @@ void add_build(CLI::App& app, Options& all) {
   CLI::App& command = *app.add_subcommand("build", "Compile kernels ahead of time into one file");
   BuildOptions& options = all.build;
   add_source(command, all.choice)->required();
+  command.add_option("ARGS", options.arguments, "A built-in's inputs: shapes or .npy files")
+      ->type_name("");
   add_text(command, "--kernel", all.choice.name, "NAME", "As `kiln list` names it (all)");
   add_repeated(command, "--target", options.targets, "T,...",
                "sm_80, gfx942 ...; cpu and vulkan stand for all of their kind");
@@ -202,6 +210,7 @@ void add_build(CLI::App& app, Options& all) {
   command.add_flag("--buffer-grid", options.facts.buffer_grid, "The grid is from a buffer");
   command.add_flag("--no-fallback", options.no_fallback,
                    "Leave out the variant for any alignment, size, overlap and strides");
+  add_builtin_flags(command, all.choice);
   command.footer(build_examples)->callback([&all] { build(all.choice, all.build); });
 }
 

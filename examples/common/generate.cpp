@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdio>
 #include <iostream>
+#include <kiln/ahead_of_time.hpp>
 #include <utility>
 
 #include "files.hpp"
@@ -117,6 +118,15 @@ void prepare(std::vector<int>& prompt, const Tokenizer& tokenizer, int more, Ind
                              std::to_string(positions) + " positions.");
 }
 
+/// Makes every call that these prompts lead to, and reads no result.
+void rehearse(const Model& model, std::span<const std::vector<int>> prompts,
+              const Options& options) {
+  for (std::size_t first = 0; first < prompts.size(); first += options.batch) {
+    const std::size_t count = std::min<std::size_t>(options.batch, prompts.size() - first);
+    Batch(model, prompts.subspan(first, count), options.chunk, options.tokens).advance();
+  }
+}
+
 void print_lines(std::span<const std::string> texts) {
   for (const std::string& text : texts)
     std::cout << text << '\n';
@@ -126,7 +136,7 @@ void print_lines(std::span<const std::string> texts) {
 }  // namespace
 
 void continue_prompts(const Options& options, const Tokenizer& tokenizer, Index positions,
-                      const std::function<Model()>& load) {
+                      const std::function<Model(const kiln::Device&)>& load) {
   Generator generator(options, tokenizer);
   std::vector<std::vector<int>> prompts;
   std::vector<std::string> texts;
@@ -145,7 +155,15 @@ void continue_prompts(const Options& options, const Tokenizer& tokenizer, Index 
 
   for (std::vector<int>& prompt : prompts)
     prepare(prompt, tokenizer, options.tokens, positions);
-  const Model model = load();
+  if (!options.targets.empty()) {
+    kiln::build_routines(
+        options.module, kiln::targets_named(options.targets),
+        [&](const kiln::Device& device) { rehearse(load(device), prompts, options); });
+    return;
+  }
+  if (!options.module.empty())
+    kiln::load_routines(options.module);
+  const Model model = load(kiln::Device::open());
   for (std::size_t first = 0; first < prompts.size(); first += options.batch) {
     const std::size_t count = std::min<std::size_t>(options.batch, prompts.size() - first);
     const std::span batch = std::span(texts).subspan(first, count);

@@ -11,6 +11,6 @@ namespace common {
 /// A text may have up to `positions` tokens. `load` is called once the prompts are known to fit,
 /// and only if new tokens are wanted.
 void continue_prompts(const Options& options, const Tokenizer& tokenizer, Index positions,
-                      const std::function<Model()>& load);
+                      const std::function<Model(const kiln::Device&)>& load);
 
 }  // namespace common

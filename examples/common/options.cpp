@@ -19,6 +19,8 @@ The prompts are continued side by side, each by its likeliest tokens.
       --numbers      print the tokens' numbers, a line for each text
       --logits FILE  write each batch's logits, as f32 of shape (new tokens, texts, vocabulary)
       --times FILE   write a line for each batch: the seconds from its start to each new token
+      --module FILE  take the kernels from this .kbin file
+      --build T,...  compute nothing, and write that file for these targets, such as cpu,sm_80
 )";
 
 bool read_number(std::string_view text, int least, int& number) {
@@ -45,6 +47,12 @@ bool apply(int code, std::string_view value, Options& options) {
     case 't':
       options.times = value;
       return true;
+    case 'm':
+      options.module = value;
+      return true;
+    case 'g':
+      options.targets = value;
+      return true;
     default:
       return false;
   }
@@ -52,18 +60,20 @@ bool apply(int code, std::string_view value, Options& options) {
 
 /// Nothing if they are wrong.
 std::optional<Options> parse(int count, char** words) {
-  const std::array<option, 7> names = {{{"tokens", required_argument, nullptr, 'n'},
+  const std::array<option, 9> names = {{{"tokens", required_argument, nullptr, 'n'},
                                         {"batch", required_argument, nullptr, 'b'},
                                         {"chunk", required_argument, nullptr, 'c'},
                                         {"numbers", no_argument, nullptr, 'u'},
                                         {"logits", required_argument, nullptr, 'l'},
-                                        {"times", required_argument, nullptr, 't'}}};
+                                        {"times", required_argument, nullptr, 't'},
+                                        {"module", required_argument, nullptr, 'm'},
+                                        {"build", required_argument, nullptr, 'g'}}};
   Options options;
   for (int code = 0; (code = getopt_long(count, words, "n:", names.data(), nullptr)) != -1;) {
     if (!apply(code, optarg != nullptr ? optarg : "", options))
       return std::nullopt;
   }
-  if (count - optind < 2)
+  if (count - optind < 2 || (!options.targets.empty() && options.module.empty()))
     return std::nullopt;
   options.model = words[optind];
   options.prompts.assign(words + optind + 1, words + count);

@@ -17,6 +17,9 @@ struct Options {
   bool prints_numbers = false;
   std::filesystem::path logits;
   std::filesystem::path times;
+  /// Where the kernels come from, or go to if there are `targets`.
+  std::string module;
+  std::string targets;
   /// The model's file or folder.
   std::filesystem::path model;
   std::vector<std::string> prompts;

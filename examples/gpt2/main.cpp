@@ -19,9 +19,8 @@ void run(const common::Options& options) {
     common::fail(config_file, "vocab_size is " + std::to_string(config.vocabulary) +
                                   ", and vocab.json has " + std::to_string(tokenizer.bytes.size()) +
                                   " tokens");
-  common::continue_prompts(options, tokenizer, config.positions, [&] {
-    return load_model(kiln::Device::open(), config,
-                      Safetensors(options.model / "model.safetensors"));
+  common::continue_prompts(options, tokenizer, config.positions, [&](const kiln::Device& device) {
+    return load_model(device, config, Safetensors(options.model / "model.safetensors"));
   });
 }
 

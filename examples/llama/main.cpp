@@ -14,8 +14,9 @@ FILE is a GGUF file of the architecture llama. A prompt may spell special tokens
 void run(const common::Options& options) {
   const Gguf file(options.model);
   const Config config = read_config(file);
-  common::continue_prompts(options, read_tokenizer(file), config.positions,
-                           [&] { return load_model(kiln::Device::open(), config, file); });
+  common::continue_prompts(
+      options, read_tokenizer(file), config.positions,
+      [&](const kiln::Device& device) { return load_model(device, config, file); });
 }
 
 }  // namespace

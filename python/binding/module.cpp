@@ -72,6 +72,9 @@ Kernels open_module(const std::string& path) {
   const detail::ModuleState module(contents, path);
   Kernels kernels;
   for (const detail::KernelContents& each : contents) {
+    if (each.is_routine) {
+      continue;
+    }
     const auto launch = [stored = module.find(each.name)](const auto&... call) {
       detail::launch(*stored, call...);
     };

@@ -9,6 +9,7 @@
 #include "core/hash.hpp"
 #include "core/scalar.hpp"
 #include "core/settings.hpp"
+#include "frontend/modules/routines.hpp"
 #include "frontend/recorder.hpp"
 #include "ir/text/text.hpp"
 #include "runtime/jit/compile.hpp"
@@ -180,6 +181,28 @@ KernelState::Held KernelState::add(const Request& request, Transcript transcript
   return newest_ = added;
 }
 
+void KernelState::load(Variant& variant, const Request& request, ir::Function function) const {
+  const size_t modules = loaded_modules();
+  if (const auto found = find_loaded(*this, request.device, request.facts)) {
+    variant.program = found->program;
+    variant.assumed = found->assumed;
+  } else {
+    variant.program =
+        jit::load(std::move(function), *request.facts.target, request.device.driver());
+  }
+  if (!variant.program) {
+    variant.missed_among = modules + 1;
+    throw_missing(*this, request.device, request.facts, request.caller);
+  }
+  variant.ready = true;
+}
+
+void KernelState::refuse_known_miss(const Variant& variant, const Request& request) const {
+  if (variant.missed_among == loaded_modules() + 1) {
+    throw_missing(*this, request.device, request.facts, request.caller);
+  }
+}
+
 KernelState::Held KernelState::follow(const Request& request, std::optional<Mismatch>& mismatch) {
   struct {
     const Request& request;
@@ -225,9 +248,7 @@ KernelState::Held KernelState::record_anew(const Request& request,
   // Only the threads that want this variant wait for it. If it throws, the next launch tries again.
   const std::scoped_lock compiling(variant->compiling);
   if (!variant->ready) {
-    variant->program =
-        jit::load(std::move(function), *request.facts.target, request.device.driver());
-    variant->ready = true;
+    load(*variant, request, std::move(function));
   }
   return variant;
 }
@@ -243,15 +264,14 @@ KernelState::Held KernelState::find_by_facts(const Request& request) {
     }
     return variant;
   }
+  refuse_known_miss(*variant, request);
   const std::scoped_lock compiling(variant->compiling);
   if (!variant->ready) {
     ir::Function function = record(request.facts);
     if (switch_setting("KILN_RERECORD", request.device.driver().interprets())) {
       variant->recorded_text = ir::print(function);
     }
-    variant->program =
-        jit::load(std::move(function), *request.facts.target, request.device.driver());
-    variant->ready = true;
+    load(*variant, request, std::move(function));
   }
   return variant;
 }
@@ -271,14 +291,20 @@ void KernelState::compare_with_new_recording(const Variant& variant,
 }
 
 Launchable::Choice KernelState::choose(DeviceState& device, const Specialization& facts,
-                                       Location /*caller*/) {
-  const Request request = {device, facts, hash(facts)};
+                                       Location caller) {
+  const Request request = {device, facts, hash(facts), caller};
   std::optional<Mismatch> mismatch;
   Held variant = run_ ? follow(request, mismatch) : find_by_facts(request);
+  if (variant && !variant->ready) {
+    refuse_known_miss(*variant, request);
+  }
   if (!variant || !variant->ready) {
     variant = record_anew(request, mismatch);
   }
-  return {variant->program, facts.arguments};
+  if (const RoutineBuild* build = RoutineBuild::on(device)) {
+    build->keep(*this, facts);
+  }
+  return {variant->program, variant->assumed.empty() ? facts.arguments : variant->assumed};
 }
 
 std::vector<Specialization> KernelState::specializations() {

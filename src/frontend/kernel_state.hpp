@@ -54,6 +54,10 @@ class KernelState : public Launchable {
     std::mutex compiling;
     std::atomic<bool> ready = false;
     std::shared_ptr<const Program> program;
+    /// Unless it is empty, the program is from a module, and assumes only this.
+    std::span<const ArgumentFacts> assumed;
+    /// If nothing had its code: one more than the number of modules that were loaded then.
+    std::atomic<size_t> missed_among = 0;
     /// Empty unless each launch is to record again.
     std::string recorded_text;
   };
@@ -64,6 +68,7 @@ class KernelState : public Launchable {
     DeviceState& device;
     const Specialization& facts;
     size_t hash;
+    Location caller;
   };
 
   struct Difference {
@@ -81,6 +86,11 @@ class KernelState : public Launchable {
   Held find(const Request& request, const Test& test);
   Held add(const Request& request, Transcript transcript, const std::optional<Mismatch>& mismatch);
   void explain_new_variant(const Request& request, const std::optional<Mismatch>& mismatch);
+
+  /// Gives the variant its program, from a module or from the compiler. It needs `compiling`.
+  void load(Variant& variant, const Request& request, ir::Function function) const;
+  /// Throws as `load` would, without recording again, if it has failed for want of a compiler.
+  void refuse_known_miss(const Variant& variant, const Request& request) const;
 
   /// Runs the body against the variants' transcripts, and gives the variant that recorded the same
   /// calls. If none did, it gives null and sets `mismatch`.

@@ -54,6 +54,31 @@ kiln_blocks_test(sm_80 env ${emulated} KILN_EMULATOR_ARCH=sm_80)
 kiln_blocks_test(sm_90 env ${emulated} KILN_EMULATOR_ARCH=sm_90)
 kiln_blocks_test(vulkan ${KILN_ON_LAVAPIPE} env LP_NATIVE_VECTOR_WIDTH=256)
 
+add_library(routine_tests OBJECT routines/cases.cpp routines/routines_test.cpp)
+target_link_libraries(routine_tests PUBLIC kiln_private kiln_test_main)
+target_compile_definitions(
+  routine_tests PRIVATE KEPT_MODULE="${PROJECT_SOURCE_DIR}/tests/compatibility/version_3.kbin")
+add_executable(test_routines)
+add_executable(test_routines_small)
+target_link_libraries(test_routines PRIVATE routine_tests kiln_internal)
+target_link_libraries(test_routines_small PRIVATE routine_tests kiln_small_internal)
+
+# kiln_routines_test(NAME COMMAND...): under that command, builds the library's routines for the
+# device, and calls them with the small runtime.
+function(kiln_routines_test name)
+  add_test(NAME ahead_of_time.routines_${name}
+           COMMAND ${ARGN} sh -c [["$0" '[build]' && "$0" '[both]' && "$1" '[small]']]
+                   $<TARGET_FILE:test_routines> $<TARGET_FILE:test_routines_small>)
+  set_tests_properties(
+    ahead_of_time.routines_${name} PROPERTIES SKIP_RETURN_CODE 77 COST 40
+    ENVIRONMENT KILN_TEST_MODULE=${CMAKE_CURRENT_BINARY_DIR}/routines_${name}.kbin)
+endfunction()
+
+kiln_routines_test(cpu env KILN_DEVICE=cpu)
+kiln_routines_test(reproducible env KILN_DEVICE=cpu KILN_REPRODUCIBLE=1)
+kiln_routines_test(sm_90 env ${emulated} KILN_EMULATOR_ARCH=sm_90)
+kiln_routines_test(vulkan ${KILN_ON_LAVAPIPE} env LP_NATIVE_VECTOR_WIDTH=256)
+
 add_executable(ahead_of_time_with_compiler programs/with_compiler.cpp)
 add_executable(ahead_of_time_runtime_first programs/with_compiler.cpp)
 target_link_libraries(ahead_of_time_with_compiler PRIVATE kiln::kiln kiln::runtime)

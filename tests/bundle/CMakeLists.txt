@@ -2,7 +2,7 @@
 # scripts/gpu_bundle_parts.sh has the steps.
 set(programs kiln_cli cuda_emulator test_conformance test_runtime runtime_exit_with_work test_math
              test_tiles test_library test_products test_hardware test_bench simt_kiln simt_cuda
-             simt_glsl library_kiln example_axpy)
+             simt_glsl library_kiln example_axpy test_routines test_routines_small)
 add_custom_target(gpu_bundle_programs ALL)
 add_dependencies(gpu_bundle_programs ${programs})
 list(TRANSFORM programs REPLACE ".+" "$<TARGET_FILE:\\0>\n")

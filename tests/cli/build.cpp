@@ -50,6 +50,23 @@ TEST_CASE_METHOD(Sandbox, "--add keeps other variants, and replaces equal ones",
   CHECK(read("a.kbin") == before);
 }
 
+TEST_CASE_METHOD(Sandbox, "a routine is built for each type, beside the file's kernels",
+                 "[build]") {
+  output({"build", "saxpy", "--target", "sm_80", "-o", "a.kbin"});
+  Words words = {"build",    "softmax", "8x64",  "--axis", "1",      "--type",       "f16,f32",
+                 "--target", "sm_80",   "--add", "-o",     "a.kbin", "--no-fallback"};
+  output(words);
+  CHECK(output({"list", "a.kbin"}) == "saxpy\nnormalize (for load_routines)\n");
+  const std::string exact = output({"list", "a.kbin", "-l"});
+  CHECK(occurrences(exact, "(struct, f16 rank 2") == 1);
+  CHECK(occurrences(exact, "(struct, f32 rank 2") == 1);
+  output(words);
+  CHECK(output({"list", "a.kbin", "-l"}) == exact);
+  words.pop_back();
+  output(words);
+  CHECK_THAT(output({"list", "a.kbin", "-l"}), says("(struct, f16 rank 2 strided"));
+}
+
 TEST_CASE_METHOD(Sandbox, "a .kir is built with the facts of its own header", "[build]") {
   output(
       {"dump", "saxpy", "--emit", "ir", "--cube", "64", "--align", "8", "--large", "-o", "a.kir"});
@@ -66,7 +83,10 @@ TEST_CASE_METHOD(Sandbox, "what cannot be built is refused, and no file is left"
   CHECK_THAT(why({"saxpy"}), says("name what to build for"));
   CHECK_THAT(why({"saxpy", "--target", "cpu,sm_1"}), says("unknown target 'sm_1'"));
   CHECK_THAT(why({"saxpy", "--device", "check"}), says("interprets kernels"));
-  CHECK_THAT(why({"matmul", "--target", "cpu"}), says("cannot be built ahead of time"));
+  CHECK_THAT(why({"matmul", "--target", "cpu", "--rank", "3"}),
+             says("takes only its inputs' shapes"));
+  CHECK_THAT(why({"matmul", "4x5", "6x7", "--target", "cpu"}), says("cannot be multiplied"));
+  CHECK_THAT(why({"saxpy", "4x5", "--target", "cpu"}), says("is not a routine of the library"));
   CHECK_THAT(why({kernels(), "--target", "sm_80"}),
              says(place_in_kernels("kernel(\"constants\"")) && says("cannot compare structs"));
   CHECK_THAT(refusal({"build", "saxpy", "--target", "cpu", "-o", "app.cpp"}),

@@ -2,6 +2,7 @@
 kiln_module_tests(kept_1 ${CMAKE_CURRENT_SOURCE_DIR}/version_1.kbin)
 kiln_module_tests(kept_2 ${CMAKE_CURRENT_SOURCE_DIR}/version_2.kbin)
 kiln_module_tests(kept_3 ${CMAKE_CURRENT_SOURCE_DIR}/version_3.kbin)
+kiln_module_tests(kept_4 ${CMAKE_CURRENT_SOURCE_DIR}/version_4.kbin)
 
 foreach(version 1 2)
   add_test(NAME compatibility.kir_${version}

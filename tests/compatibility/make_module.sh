@@ -23,6 +23,7 @@ rm -f "$file"
 launcher=()
 where=(--target "cpu-sse,sm_75")
 build_all
+"$kiln" build softmax 2x8 --target cpu-sse --no-fallback --add -o "$file"
 where=(--target sm_90a)
 build fetch_box --cube 32 --no-fallback
 where=(--target "cpu-avx2,gfx942")

@@ -32,6 +32,7 @@ example_test(llama.files example_llama "PCRE2" test_llama_files.py)
 set(llama example_llama "PCRE2" test_llama.py)
 example_test(llama.cpu ${llama} ModelTest)
 example_test(llama.cpu-tiny ${llama} TinyTest)
+example_test(llama.small-runtime ${llama} SmallRuntimeTest)
 example_test(llama.check ${llama} TinyTest LAUNCHER env KILN_DEVICE=check)
 example_test(llama.check-cpu ${llama} TinyTest
              LAUNCHER env KILN_DEVICE=check KILN_CHECK_TARGET=cpu-avx2)

@@ -4,6 +4,7 @@ Usage: test_llama.py PROGRAM [TEST...]
 """
 
 import re
+import subprocess
 import sys
 import tempfile
 import unittest
@@ -53,6 +54,27 @@ class TinyTest(WithFile):
         """A single token caches so few values that none is close to a tie."""
         _, ((found,),) = self.example(MIXED.file()).generate([""], 1)
         self.assertLess(relative_error(found, MIXED.logits([small.START])[0]), 5e-6)
+
+
+class SmallRuntimeTest(WithFile):
+    def test_the_model_runs_from_a_module_with_any_prompts(self) -> None:
+        full = self.example(MIXED.file())
+        module = self.folder / "model.kbin"
+        listed = subprocess.check_output([Path(PROGRAM).with_name("kiln"), "devices"], text=True)
+        target = re.search(r"cpu-\w+", listed)[0]
+        self.assertEqual(full.run("--build", target, "--module", module, PROMPT), b"")
+
+        alone = Example(PROGRAM + "_small", full.model, ("--module", module))
+        needed = subprocess.check_output(["ldd", alone.program], text=True)
+        self.assertEqual(re.findall(r"\t(libkiln\w*|libLLVM)", needed), ["libkiln_runtime"])
+        with self.assertRaisesRegex(RuntimeError, "has not called load_routines"):
+            replace(alone, options=()).run(PROMPT)
+
+        expected, found = (each.generate([PROMPT], 3)[1] for each in (full, alone))
+        self.assertEqual(found.tobytes(), expected.tobytes())
+        for prompts in ([""], ["Kiln", "a", PROMPT]):
+            expected, found = (each.generate(prompts, 2, chunk=5)[1] for each in (full, alone))
+            self.assertLess(relative_error(found, expected), TOLERANCE)
 
 
 class ModelTest(WithFile):

@@ -45,12 +45,13 @@ def merges_that_join(texts: list[list[str]]) -> list[tuple[str, str]]:
 class Example:
     program: str
     model: Path
+    options: Sequence[str | Path] = ()
 
     def complete(
         self, *arguments: str | bytes | Path, settings: Sequence[str] = ()
     ) -> subprocess.CompletedProcess[bytes]:
         """Runs it to its end, or raises its error."""
-        command: list[str | bytes | Path] = ["env", *settings, self.program, self.model, *arguments]
+        command = ["env", *settings, self.program, *self.options, self.model, *arguments]
         done = subprocess.run(command, capture_output=True, check=False)
         if done.returncode != 0:
             raise RuntimeError(f"status {done.returncode}: {done.stderr.decode(errors='replace')}")

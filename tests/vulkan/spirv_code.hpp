@@ -5,8 +5,8 @@
 #include <cstring>
 #include <spirv/unified1/spirv.hpp11>
 
+#include "frontend/building/stored_variant.hpp"
 #include "kiln/kiln.hpp"
-#include "sources/stored_variant.hpp"
 
 namespace test {
 
@@ -19,7 +19,8 @@ kiln::detail::StoredVariant stored_for(const kiln::Kernel<Params...>& kernel,
   for (const detail::ParamInfo& param : kernel.state().params()) {
     facts.push_back({.type = {param.type.scalar}, .alignment = 16});
   }
-  return cli::compile_to_store(kernel.state(), {&target, {cube_dim, 1, 1}, true, true, {}, facts});
+  return detail::compile_to_store(kernel.state(),
+                                  {&target, {cube_dim, 1, 1}, true, true, {}, facts});
 }
 
 inline int count_ops(const kiln::Binary& binary, spv::Op op) {

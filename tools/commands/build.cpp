@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "arguments/words.hpp"
-#include "core/target/targets.hpp"
+#include "frontend/building/stored_variant.hpp"
+#include "kiln/ahead_of_time.hpp"
 #include "runtime/module/matching.hpp"
 #include "sources/assumed_launch.hpp"
 #include "sources/builtins.hpp"
-#include "sources/stored_variant.hpp"
 #include "sources/variant.hpp"
 #include "system/files.hpp"
 
@@ -16,7 +16,6 @@ namespace {
 
 using detail::KernelContents;
 using detail::KernelState;
-using detail::StoredVariant;
 
 Words all_items(const Words& lists) {
   Words items;
@@ -29,17 +28,7 @@ Words all_items(const Words& lists) {
 std::vector<Target> read_targets(const BuildOptions& options) {
   std::vector<Target> targets;
   for (const std::string& name : all_items(options.targets)) {
-    if (name != "cpu" && name != "vulkan") {
-      targets.push_back(Target::named(name));
-      continue;
-    }
-    for (const std::string& known : target_names()) {
-      if (known != name && known.starts_with(name) &&
-          Target::named(known).architecture ==
-              Target::named(name == "cpu" ? name : "vulkan1.3").architecture) {
-        targets.push_back(Target::named(known));
-      }
-    }
+    std::ranges::copy(targets_named(name), std::back_inserter(targets));
   }
   for (const std::string& name : all_items(options.devices)) {
     const Device device = Device::open(name);
@@ -108,37 +97,54 @@ KernelContents& entry_for(const NamedKernel& kernel, detail::ModuleContents& mod
       fail_at(kernel.state->location(),
               describe_argument(*kernel.state, i) +
                   " cannot be built ahead of time, since a file cannot compare structs. Use a "
-                  "Const of each number, or choose other kernels with --kernel.");
+                  "Const of each number, choose other kernels with --kernel, or launch it in "
+                  "build_routines.");
     }
   }
-  const auto known = std::ranges::find(module, kernel.label, &KernelContents::name);
+  const auto known = std::ranges::find_if(module, [&](const KernelContents& each) {
+    return !each.is_routine && each.name == kernel.label;
+  });
   if (known == module.end()) {
     return module.emplace_back(KernelContents{kernel.label, params});
   }
-  const auto spelling = [](const detail::ParamInfo& param) { return to_string(param); };
-  if (!std::ranges::equal(known->params, params, {}, spelling, spelling)) {
+  if (!are_alike(known->params, params)) {
     fail("{} has a kernel '{}' with other parameters. Build it again without --add.", path,
          kernel.label);
   }
   return *known;
 }
 
-/// Adds a variant, which replaces any for the same devices and launches.
-void keep(StoredVariant variant, KernelContents& kernel) {
-  std::erase_if(kernel.variants, [&](const StoredVariant& old) {
-    return describe(old, kernel.params) == describe(variant, kernel.params);
-  });
-  kernel.variants.push_back(std::move(variant));
-}
-
 void add_fallback(const KernelState& kernel, AssumedLaunch& launch, KernelContents& entry) {
   launch.assume_least();
   try {
-    keep(compile_to_store(kernel, launch.variant()), entry);
+    keep_variant(compile_to_store(kernel, launch.variant()), entry);
   } catch (const UsageError& error) {
     note(format("kernel '{}' gets no fallback, which would assume too little: {}", entry.name,
                 error.what()));
   }
+}
+
+void build_routine(const Builtin& routine, const KernelChoice& choice, const BuildOptions& options,
+                   const std::vector<Target>& targets) {
+  const FactOptions& facts = options.facts;
+  if (choice.name || !options.cubes.empty() || !facts.constants.empty() || facts.alignment ||
+      !facts.ranks.empty() || facts.large || facts.overlap || facts.buffer_grid) {
+    fail("{} is a routine, which takes only its inputs' shapes, --type and its own flags: {}",
+         routine.name, routine.usage());
+  }
+  // Without a type, a routine would take one that depends on the target.
+  KernelChoice typed = choice;
+  if (typed.types.empty() && std::ranges::none_of(options.arguments, names_file)) {
+    typed.types = {"f32"};
+  }
+  const auto calls = [&](const Device& device) {
+    for (const Combination& each : combinations(typed, options)) {
+      Call call(routine, each.choice, options.arguments, device, true);
+      routine.launch(call);
+    }
+  };
+  build_routines(options.output, targets, calls,
+                 {.adds = options.adds, .has_fallbacks = !options.no_fallback});
 }
 
 }  // namespace
@@ -150,8 +156,12 @@ void build(const KernelChoice& choice, const BuildOptions& options) {
   if (!is_module(options.output)) {
     fail("-o {}: a module's name ends in .kbin.", options.output);
   }
-  if (find_routine(choice.source) != nullptr) {
-    fail("{} plans its kernels for each call's shapes, so it cannot be built ahead of time.",
+  if (const Builtin* routine = find_routine(choice.source)) {
+    build_routine(*routine, choice, options, targets);
+    return;
+  }
+  if (!options.arguments.empty() || !choice.builtin_flags.empty()) {
+    fail("{} is not a routine of the library, so it takes no inputs, and none of their flags.",
          choice.source);
   }
   detail::ModuleContents module;
@@ -170,9 +180,9 @@ void build(const KernelChoice& choice, const BuildOptions& options) {
     for (const Combination& each : combinations(choice, options)) {
       for (const Target& target : targets) {
         AssumedLaunch launch(source, *kernel.state, each.choice, each.facts, target);
-        keep(compile_to_store(*kernel.state, launch.variant()), entry);
+        keep_variant(compile_to_store(*kernel.state, launch.variant()), entry);
         if (launch.assume_aligned_rows()) {
-          keep(compile_to_store(*kernel.state, launch.variant()), entry);
+          keep_variant(compile_to_store(*kernel.state, launch.variant()), entry);
         }
         if (!options.no_fallback && !source.recorded()) {
           add_fallback(*kernel.state, launch, entry);

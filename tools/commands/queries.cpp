@@ -37,7 +37,7 @@ void list_kernels(const KernelChoice& choice, bool with_details) {
 
 void list_module(const std::string& path, bool with_details) {
   for (const detail::KernelContents& kernel : detail::read_module(path)) {
-    print(kernel.name + "\n");
+    print(kernel.name + (kernel.is_routine ? " (for load_routines)\n" : "\n"));
     for (size_t i = 0; with_details && i < kernel.variants.size(); ++i) {
       print(format("  {}\n", describe(kernel.variants[i], kernel.params)));
     }

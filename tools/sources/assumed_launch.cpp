@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "arguments/words.hpp"
+#include "frontend/building/stored_variant.hpp"
 #include "kiln/runtime/tensor.hpp"
 #include "sources/variant.hpp"
 
@@ -10,11 +11,6 @@ namespace kiln::cli {
 namespace {
 
 using detail::ParamKind;
-
-/// No buffer is aligned to less than one of its numbers.
-u32 least_alignment(ElementType type) {
-  return u32(size_of({type.scalar}));
-}
 
 /// Of the argument at this position, if it is a tensor.
 u32 rank_of(const Words& given, size_t position) {
@@ -83,21 +79,13 @@ bool AssumedLaunch::assume_aligned_rows() {
 }
 
 void AssumedLaunch::assume_least() {
-  variant_.small = false;
-  variant_.distinct = false;
-  for (size_t i = 0; i < facts_.size(); ++i) {
-    if (kernel_.params()[i].is_memory()) {
-      facts_[i].alignment = least_alignment(facts_[i].type);
-      facts_[i].unit_strides = 0;
-      facts_[i].has_aligned_rows = false;
-    }
-  }
+  detail::assume_least(kernel_.params(), variant_, facts_);
 }
 
 detail::ArgumentFacts AssumedLaunch::assume(size_t i, const FactOptions& options) {
   const detail::ParamInfo& param = kernel_.params()[i];
   const ElementType type = *variant_.markers.resolve(param.type);
-  const u32 alignment = std::max(options.alignment.value_or(16), least_alignment(type));
+  const u32 alignment = std::max(options.alignment.value_or(16), u32(size_of({type.scalar})));
   const u32 rank = rank_of(options.ranks, i + 1);
   switch (param.kind) {
     case ParamKind::scalar:

@@ -10,6 +10,7 @@
 #include "kernels/numbers.hpp"
 #include "kernels/sizes.hpp"
 #include "kernels/strided/axes.hpp"
+#include "kiln/frontend/general_plan.hpp"
 #include "kiln/runtime/reproducible.hpp"
 
 namespace kiln::kernels {
@@ -197,7 +198,8 @@ AttentionDesign design_for(const Target& target, const Tensors& all, Scalar sum,
   const Index rows =
       std::min(sizes_for(target).attention_queries, Index(std::bit_floor(u64(most_sums / size))));
   // Matrix units may round differently for another number of rows.
-  const bool decodes = extent(all.output, -2) == 1 && !(design.rounds_weights && is_reproducible());
+  const bool decodes = extent(all.output, -2) == 1 && !detail::plans_for_any_size() &&
+                       !(design.rounds_weights && is_reproducible());
   design.queries = decodes ? 1 : rows;
   design.heads = decodes ? std::min(design.group, rows) : 1;
   while (design.group % design.heads != 0) {
@@ -262,25 +264,12 @@ void launch(const detail::Queue& queue, const AttentionDesign& design, const Ten
   run("attention_finish", finish, heads * queries);
 }
 
-}  // namespace
-
-void attention(const detail::Queue& queue, const AnyTensor& queries, const AnyTensor& keys,
-               const AnyTensor& values, const AnyTensor& output, const AttentionOptions& options) {
-  const Call call("attention", queue, output);
-  check_inputs(call, queries, keys, values, output);
-  const Scalar sum = type_of(queries) == Scalar::f64 ? Scalar::f64 : widened(type_of(keys));
-  check_options(call, queue, sum, options);
-  const Tensors all = arranged(call, queries, keys, values, options);
-  call.require(!options.window || options.causal != Causal::none ||
-                   count_keys(all, options) == extent(output, -2),
-               keys, "`causal` to place a window, unless there are as many queries as keys");
-  if (output.size() == 0) {
-    return;
-  }
+void launch_in_parts(const detail::Queue& queue, const Tensors& all, Scalar sum,
+                     const AttentionOptions& options) {
   const Target& target = queue.device.target();
   const AttentionDesign design = design_for(target, all, sum, options);
-  const Index rows = extent(output, -2);
-  const Index heads = output.size() / rows / design.value_size;
+  const Index rows = extent(all.output, -2);
+  const Index heads = all.output.size() / rows / design.value_size;
   const Index count = std::max<Index>(count_keys(all, options), 1);
   const auto wanted = [&] {
     const Index cubes = heads / design.heads * divide_up(rows, design.queries);
@@ -305,6 +294,24 @@ void attention(const detail::Queue& queue, const AnyTensor& queries, const AnyTe
     (sum == Scalar::f64 ? launch<f64> : launch<f32>)(queue, design, some, slices, part, shift,
                                                      options);
   }
+}
+
+}  // namespace
+
+void attention(const detail::Queue& queue, const AnyTensor& queries, const AnyTensor& keys,
+               const AnyTensor& values, const AnyTensor& output, const AttentionOptions& options) {
+  const Call call("attention", queue, output);
+  check_inputs(call, queries, keys, values, output);
+  const Scalar sum = type_of(queries) == Scalar::f64 ? Scalar::f64 : widened(type_of(keys));
+  check_options(call, queue, sum, options);
+  const Tensors all = arranged(call, queries, keys, values, options);
+  call.require(!options.window || options.causal != Causal::none ||
+                   count_keys(all, options) == extent(output, -2),
+               keys, "`causal` to place a window, unless there are as many queries as keys");
+  if (output.size() == 0) {
+    return;
+  }
+  detail::with_general_plan(queue, [&] { launch_in_parts(queue, all, sum, options); });
 }
 
 }  // namespace kiln::kernels

@@ -7,6 +7,7 @@
 #include "kernels/elementwise/map.hpp"
 #include "kernels/elementwise/walk.hpp"
 #include "kiln/blocks.hpp"
+#include "kiln/frontend/general_plan.hpp"
 
 namespace kiln::kernels {
 namespace {
@@ -22,14 +23,12 @@ void transpose_tile(const Strided& x, const Strided& output, Index rows, Index c
   output.store_block(origin, x.load_block(origin, {rows, columns}));
 }
 
-void copy_as(std::string_view routine, const detail::Queue& queue, const AnyTensor& x,
-             const AnyTensor& output) {
-  const Call call(routine, queue, output);
-  call.reads(x, true);
-  Dimensions axes = merged_for(axes_of({output, call.broadcast(x)}), 0);
+void plan_copy(std::string_view routine, const detail::Queue& queue, const AnyTensor& x,
+               const AnyTensor& output) {
+  Dimensions axes = merged_for(axes_of({output, x}), 0);
   const auto input_axis =
       std::ranges::find_if(axes, [](const Dimension& one) { return one.strides[1] == 1; });
-  if (input_axis >= axes.end() - 1 || axes.back().strides[0] != 1 ||
+  if (detail::plans_for_any_size() || input_axis >= axes.end() - 1 || axes.back().strides[0] != 1 ||
       std::min(input_axis->extent, axes.back().extent) < shortest_transposed) {
     map_as(routine, queue, {x}, output, [](auto same) { return same; }, type_of(x));
     return;
@@ -48,6 +47,14 @@ void copy_as(std::string_view routine, const detail::Queue& queue, const AnyTens
                       divide_up(columns, side_for(columns));
   transposing.launch(queue, Grid::blocks(tiles, 1), viewed(x, axes, 1), viewed(output, axes, 0),
                      side_for(rows), side_for(columns));
+}
+
+void copy_as(std::string_view routine, const detail::Queue& queue, const AnyTensor& x,
+             const AnyTensor& output) {
+  const Call call(routine, queue, output);
+  call.reads(x, true);
+  const AnyTensor whole = call.broadcast(x);
+  detail::with_general_plan(queue, [&] { plan_copy(routine, queue, whole, output); });
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "kernels/checks.hpp"
 #include "kernels/elementwise/walk.hpp"
 #include "kernels/messages.hpp"
+#include "kiln/frontend/general_plan.hpp"
 #include "kiln/kernels/elementwise.hpp"
 
 namespace kiln::kernels {
@@ -49,6 +50,30 @@ void record_gather(const GatherConfig& config, const Table& table, const Strided
   });
 }
 
+/// The strides of `axes` are those of the output, the table and the indices.
+void launch_gather(const detail::Queue& queue, const AnyTensor& x, const AnyTensor& indices,
+                   const AnyTensor& output, const Dimensions& axes, const Dimension& indexed) {
+  // Nothing is read from an empty table, so any layout will do for it.
+  const AnyTensor first = x.size() > 0 ? viewed(x, axes, 1) : viewed(indices, axes, 2);
+
+  const Target& target = queue.device.target();
+  const AnyTensor to = viewed(output, axes, 0);
+  const bool has_one_index_per_row = axes.back().strides[2] == 0 && !detail::plans_for_any_size();
+  int width = has_one_index_per_row && x.size() > 0 ? line_width_of(to, target) : 1;
+  if (width > 1) {
+    width = int(std::gcd(std::min(width, line_width_of(first, target)), indexed.strides[1]));
+  }
+  const GatherConfig config = {walking_layout(axes, width, target), has_one_index_per_row,
+                               is_signed_integer(type_of(indices))};
+  const auto& take_rows = library_kernel(
+      "gather", [](Const<GatherConfig> own, const Table& table, TensorIn<Any<>> which,
+                   TensorOut<Working> taken) { record_gather(*own, table, which, taken); });
+  take_rows.launch(queue, walking_grid(config.layout, axes, target), config,
+                   {AnyTensor(x.storage(), {x.storage().size()}), first,
+                    x.offset() - first.offset(), indexed.extent, indexed.strides[1]},
+                   viewed(indices, axes, 2), to);
+}
+
 }  // namespace
 
 void gather(const detail::Queue& queue, const AnyTensor& x, int axis, const AnyTensor& indices,
@@ -59,7 +84,6 @@ void gather(const detail::Queue& queue, const AnyTensor& x, int axis, const AnyT
   call.require(is_whole_number(type_of(indices)), indices, "indices that are integers");
   axis = call.axis_of(x, axis);
 
-  // The strides are those of the output, the table and the indices.
   Dimensions axes = axes_of({x, x});
   const Dimension indexed = take(axes, axis);
   for (size_t i = 0; i < indices.shape().size(); ++i) {
@@ -78,26 +102,8 @@ void gather(const detail::Queue& queue, const AnyTensor& x, int axis, const AnyT
   for (size_t i = 0; i < axes.size(); ++i) {
     axes[i].strides[0] = output.strides()[i];
   }
-  axes = merged_for(axes, 0);
-  // Nothing is read from an empty table, so any layout will do for it.
-  const AnyTensor first = x.size() > 0 ? viewed(x, axes, 1) : viewed(indices, axes, 2);
-
-  const Target& target = queue.device.target();
-  const AnyTensor to = viewed(output, axes, 0);
-  const bool has_one_index_per_row = axes.back().strides[2] == 0;
-  int width = has_one_index_per_row && x.size() > 0 ? line_width_of(to, target) : 1;
-  if (width > 1) {
-    width = int(std::gcd(std::min(width, line_width_of(first, target)), indexed.strides[1]));
-  }
-  const GatherConfig config = {walking_layout(axes, width, target), has_one_index_per_row,
-                               is_signed_integer(type_of(indices))};
-  const auto& take_rows = library_kernel(
-      "gather", [](Const<GatherConfig> own, const Table& table, TensorIn<Any<>> which,
-                   TensorOut<Working> taken) { record_gather(*own, table, which, taken); });
-  take_rows.launch(queue, walking_grid(config.layout, axes, target), config,
-                   {AnyTensor(x.storage(), {x.storage().size()}), first,
-                    x.offset() - first.offset(), indexed.extent, indexed.strides[1]},
-                   viewed(indices, axes, 2), to);
+  detail::with_general_plan(
+      queue, [&] { launch_gather(queue, x, indices, output, merged_for(axes, 0), indexed); });
 }
 
 }  // namespace kiln::kernels

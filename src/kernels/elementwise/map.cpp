@@ -3,6 +3,7 @@
 #include "kernels/checks.hpp"
 #include "kernels/elementwise/walk.hpp"
 #include "kernels/messages.hpp"
+#include "kiln/frontend/general_plan.hpp"
 #include "kiln/runtime/inspection.hpp"
 
 namespace kiln::kernels {
@@ -102,6 +103,30 @@ void launch_map(const detail::Queue& queue, const Grid& grid, const MapConfig& c
              tensors[I + 1]...);
 }
 
+void plan_map(const detail::Queue& queue, MapConfig config, const Bits& bits,
+              std::vector<AnyTensor> tensors, bool is_callers) {
+  const Target& target = queue.device.target();
+  const Dimensions axes = merged_for(axes_of(tensors), 0);
+  int width = 16;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    tensors[i] = viewed(tensors[i], axes, i);
+    if (i == 0 || tensors[i].strides().back() == 1) {
+      width = std::min(width, line_width_of(tensors[i], target));
+    }
+  }
+  for (size_t next = 1; auto& [source, type] : config.inputs) {
+    if (source != Source::number) {
+      const Index stride = axes.back().strides.at(next++);
+      source = detail::plans_for_any_size() ? Source::scattered
+               : stride == 1                ? Source::lines
+               : stride == 0                ? Source::repeated
+                                            : Source::scattered;
+    }
+  }
+  config.layout = walking_layout(axes, width, target);
+  launch_map<>(queue, walking_grid(config.layout, axes, target), config, bits, tensors, is_callers);
+}
+
 Scalar generic_type(const std::vector<MapInput>& inputs) {
   if (inputs.empty()) {
     return Scalar::f32;
@@ -147,25 +172,8 @@ void map_as(std::string_view routine, const detail::Queue& queue,
   if (output.size() == 0) {
     return;
   }
-
-  const Target& target = queue.device.target();
-  const Dimensions axes = merged_for(axes_of(tensors), 0);
-  int width = 16;
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    tensors[i] = viewed(tensors[i], axes, i);
-    if (i == 0 || tensors[i].strides().back() == 1) {
-      width = std::min(width, line_width_of(tensors[i], target));
-    }
-  }
-  for (size_t next = 1; auto& [source, type] : config.inputs) {
-    if (source != Source::number) {
-      const Index stride = axes.back().strides.at(next++);
-      source = stride == 1 ? Source::lines : stride == 0 ? Source::repeated : Source::scattered;
-    }
-  }
-  config.layout = walking_layout(axes, width, target);
-  launch_map<>(queue, walking_grid(config.layout, axes, target), config, bits, tensors,
-               routine == "map");
+  detail::with_general_plan(queue,
+                            [&] { plan_map(queue, config, bits, tensors, routine == "map"); });
 }
 
 void map(const detail::Queue& queue, const std::vector<MapInput>& inputs, const AnyTensor& output,

@@ -7,6 +7,7 @@
 #include "kernels/numbers.hpp"
 #include "kernels/strided/axes.hpp"
 #include "kernels/strided/strided.hpp"
+#include "kiln/frontend/general_plan.hpp"
 
 namespace kiln::kernels {
 namespace {
@@ -92,14 +93,19 @@ void fill(std::string_view routine, const detail::Queue& queue, RandomSequence s
   const auto& random = library_kernel(
       "random", [](Const<Distribution> own, Const<bool> in_lines, Val<u64> seed, Val<u64> first,
                    TensorOut<Any<>> to) { record_random(*own, *in_lines, seed, first, to); });
-  const AnyTensor flat = viewed(output, merged(axes_of({output})), 0);
-  const bool in_lines = flat.shape().size() == 1 && flat.strides()[0] == 1 &&
-                        flat.size() % 4 == 0 && sequence.first % 4 == 0;
-  if (output.size() > 0) {
+  if (output.size() == 0) {
+    return;
+  }
+  detail::with_general_plan(queue, [&] {
+    const AnyTensor flat =
+        viewed(output, with_rank_kept(merged(axes_of({output})), output.shape().size()), 0);
+    const bool in_lines = flat.shape().size() == 1 && flat.strides()[0] == 1 &&
+                          flat.size() % 4 == 0 && sequence.first % 4 == 0 &&
+                          !detail::plans_for_any_size();
     const Index counters = divide_up(output.size() + Index(sequence.first % 4), 4);
     random.launch(queue, TeamLayout().grid(counters, queue.device.target()), distribution, in_lines,
                   sequence.seed, sequence.first, flat);
-  }
+  });
 }
 
 }  // namespace

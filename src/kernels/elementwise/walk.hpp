@@ -5,12 +5,13 @@
 #include "kernels/sizes.hpp"
 #include "kernels/strided/axes.hpp"
 #include "kernels/strided/strided.hpp"
+#include "kiln/frontend/general_plan.hpp"
 
 namespace kiln::kernels {
 
 /// Each team takes one stretch of a row. The team is a plane, or a single unit if rows are short.
 inline TeamLayout walking_layout(const Dimensions& axes, int width, const Target& target) {
-  if (axes.size() > 1 && axes.back().extent < short_row * width) {
+  if (axes.size() > 1 && axes.back().extent < short_row * width && !detail::plans_for_any_size()) {
     return {1, width, 1};
   }
   return {target.plane_dim, width, std::max(int(sizes_for(target).elements.in_unit) / width, 1)};

@@ -7,6 +7,7 @@
 #include "kernels/messages.hpp"
 #include "kernels/reductions/operators.hpp"
 #include "kernels/strided/floats.hpp"
+#include "kiln/frontend/general_plan.hpp"
 
 namespace kiln::kernels {
 namespace {
@@ -147,24 +148,28 @@ void pool2d(const detail::Queue& queue, const AnyTensor& x, Sides window, const 
     return;
   }
   const AnyTensor results = with_channels_first(output, options.channels_last);
-  const bool channels_last =
-      results.shape()[1] > 1 && std::abs(results.strides()[1]) < std::abs(results.strides()[3]);
-  const auto in_order = [&](const AnyTensor& tensor) {
-    return channels_last ? tensor.permute({0, 2, 3, 1}) : tensor;
-  };
-  const Target& target = queue.device.target();
-  const Dimensions axes = axes_of({in_order(results)});
-  const PoolConfig config = {
-      windows_of(window, options.stride.value_or(window), options.dilation, options.padding),
-      TypedOperator::of(is_mean ? Operator::sum : Operator::max, widened(type), type),
-      options.counts_padding, channels_last,
-      // A plane takes even a short row, since single units would gather.
-      walking_layout({axes.back()}, 1, target)};
-  const auto& each_window =
-      library_kernel("pool2d", [](Const<PoolConfig> own, TensorIn<Any<>> from,
-                                  TensorOut<Any<>> to) { pool(*own, from, to); });
-  each_window.launch(queue, walking_grid(config.layout, axes, target), config,
-                     in_order(with_channels_first(x, options.channels_last)), in_order(results));
+  detail::with_general_plan(queue, [&] {
+    const bool channels_last = detail::plans_for_any_size()
+                                   ? options.channels_last
+                                   : results.shape()[1] > 1 && std::abs(results.strides()[1]) <
+                                                                   std::abs(results.strides()[3]);
+    const auto in_order = [&](const AnyTensor& tensor) {
+      return channels_last ? tensor.permute({0, 2, 3, 1}) : tensor;
+    };
+    const Target& target = queue.device.target();
+    const Dimensions axes = axes_of({in_order(results)});
+    const PoolConfig config = {
+        windows_of(window, options.stride.value_or(window), options.dilation, options.padding),
+        TypedOperator::of(is_mean ? Operator::sum : Operator::max, widened(type), type),
+        options.counts_padding, channels_last,
+        // A plane takes even a short row, since single units would gather.
+        walking_layout({axes.back()}, 1, target)};
+    const auto& each_window =
+        library_kernel("pool2d", [](Const<PoolConfig> own, TensorIn<Any<>> from,
+                                    TensorOut<Any<>> to) { pool(*own, from, to); });
+    each_window.launch(queue, walking_grid(config.layout, axes, target), config,
+                       in_order(with_channels_first(x, options.channels_last)), in_order(results));
+  });
 }
 
 }  // namespace kiln::kernels

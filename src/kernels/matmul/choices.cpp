@@ -15,6 +15,8 @@ namespace {
 constexpr Index skinny_rows = 16;
 /// A part of K is at least so long.
 constexpr Index shortest_part = 1024;
+/// The most parts of K, where their number may not follow the target.
+constexpr Index most_on_any_target = 32;
 
 /// How a candidate differs from the default.
 struct Variation {
@@ -109,7 +111,6 @@ Planned plan_parts(const Target& target, const Problem& problem, const Variation
 
 /// A power of two, since each number of parts is another kernel.
 Index usual_parts(const Target& target, const Problem& problem, Index boxes) {
-  constexpr Index most_on_any_target = 32;
   // These follow neither M nor the target. They take at most an eighth of the left operand's
   // numbers.
   const Index for_any_rows =
@@ -138,6 +139,22 @@ bool is_open(const MatmulOptions& options) {
          !options.precomputed && !options.synchronous && is_unset(options.stage) &&
          is_unset(options.tile) && !options.scope && !options.persistent_cubes &&
          !options.cluster && options.accumulation == Accumulation::slots;
+}
+
+bool has_general_plan(const Target& target, const Problem& problem) {
+  return !is_reproducible() || uses_blocks(target, problem);
+}
+
+std::vector<Index> general_slices(const Target& target, const Problem& problem,
+                                  bool for_all_sizes) {
+  if (!is_reproducible() || !for_all_sizes) {
+    return {is_reproducible() ? usual_parts(target, problem, 1) : 1};
+  }
+  std::vector<Index> all;
+  for (Index slices = 1; slices <= most_on_any_target; slices *= 2) {
+    all.push_back(slices);
+  }
+  return all;
 }
 
 Planned plan_candidate(const Target& target, const Problem& problem, const MatmulOptions& options,

@@ -21,4 +21,11 @@ bool is_open(const MatmulOptions& options);
 Planned plan_candidate(const Target& target, const Problem& problem, const MatmulOptions& options,
                        size_t candidate);
 
+/// Whether the general plan may stand in for the default one. In the reproducible mode it must give
+/// the same bits.
+bool has_general_plan(const Target& target, const Problem& problem);
+
+/// The number of split-K slices of the general plan. With `for_all_sizes`, each that it may have.
+std::vector<Index> general_slices(const Target& target, const Problem& problem, bool for_all_sizes);
+
 }  // namespace kiln::kernels

@@ -11,6 +11,7 @@
 #include "kernels/sizes.hpp"
 #include "kernels/strided/strided.hpp"
 #include "kernels/tile/memory/memory.hpp"
+#include "kiln/frontend/general_plan.hpp"
 #include "kiln/runtime/reproducible.hpp"
 
 namespace kiln::kernels {
@@ -152,12 +153,13 @@ void multiply(const Design& design, const MatmulSizes& tile, const Sink& sink,
 }
 
 /// Wide tiles load the other operand less often, but may leave lanes or workers idle.
-Index best_width(const Target& target, Index extent, Index widest, Index other_cubes) {
+Index best_width(const Target& target, const Problem& problem, Index widest, Index other_cubes) {
   constexpr Index loading_cost = 4;
+  const Index extent = problem.n();
   const Index multiple = std::min(widest, sizes_for(target).column_multiple);
-  const Index workers = std::clamp<Index>(target.multiprocessors, 2, 8);
   const auto cost = [&](Index width) {
-    return round_up(divide_up(extent, width) * other_cubes, workers) * (width + loading_cost);
+    return round_up(divide_up(extent, width) * other_cubes, problem.workers) *
+           (width + loading_cost);
   };
   Index best = multiple;
   for (Index width = multiple; width <= widest && width < extent + multiple; width += multiple) {
@@ -190,7 +192,7 @@ std::vector<MatmulSizes> usual_tiles(const Target& target, const Problem& proble
              std::max(tile.n, problem.n() > 4 ? sizes.column_multiple : 1), tile.k}};
   }
   if (problem.m() == 1 && !needs_one_tile(target, problem)) {
-    const Index width = best_width(target, problem.n(), tile.n, others);
+    const Index width = best_width(target, problem, tile.n, others);
     // A narrower tile takes longer steps.
     const auto longer = Index(std::bit_floor(u64(is_streamed ? tile.n / width : 1)));
     return {{1, width, tile.k * std::min<Index>(longer, 2)}};
@@ -202,7 +204,7 @@ std::vector<MatmulSizes> usual_tiles(const Target& target, const Problem& proble
     both.push_back(sizes.few_rows);
   }
   for (MatmulSizes& each : both) {
-    each.n = best_width(target, problem.n(), each.n, others);
+    each.n = best_width(target, problem, each.n, others);
   }
   return both;
 }
@@ -213,6 +215,34 @@ bool shares_k(const Problem& problem) {
   return problem.m() == 1 && !is_reproducible() && problem.sum == Scalar::f32 &&
          is_plain(problem.left) && is_plain(problem.right) && bytes_of(right.type) < 4 &&
          right.column_major && problem.right.argument().strides().back() == 1;
+}
+
+/// A decoder gives whole granules only.
+void fit_to_granules(MatmulSizes& tile, const Problem& problem) {
+  const auto fit = [](Index& side, const Operand& operand) {
+    side = round_up(side, decoder_of(operand, false)->shape.granule);
+  };
+  fit(problem.left.facts().column_major ? tile.m : tile.k, problem.left);
+  fit(problem.right.facts().column_major ? tile.k : tile.n, problem.right);
+}
+
+/// One kernel for all sizes. It has a tile of its own for a single row.
+Design general_design(const Target& target, const Problem& problem, Index k_parts) {
+  const TargetSizes sizes = sizes_for(target);
+  Design design = {.tiles = {sizes.many_rows},
+                   .sum = problem.sum,
+                   .parts = k_parts,
+                   .is_long = true,
+                   .types = {problem.left.facts().type, problem.right.facts().type},
+                   .is_masked = {is_callers(problem.left), is_callers(problem.right)}};
+  design.tiles[0].m /= bytes_of(problem.sum) > 4 ? 2 : 1;
+  if (!needs_one_tile(target, problem)) {
+    design.tiles.push_back(sizes.narrow_row.along_k);
+  }
+  for (MatmulSizes& tile : design.tiles) {
+    fit_to_granules(tile, problem);
+  }
+  return design;
 }
 
 Design design_for(const Target& target, const Problem& problem, Index k_parts, int larger) {
@@ -238,11 +268,7 @@ Design design_for(const Target& target, const Problem& problem, Index k_parts, i
     if (transposes) {
       std::swap(tile.m, tile.n);
     }
-    const auto fit = [](Index& side, const Operand& operand) {
-      side = round_up(side, decoder_of(operand, false)->shape.granule);
-    };
-    fit(problem.left.facts().column_major ? tile.m : tile.k, problem.left);
-    fit(problem.right.facts().column_major ? tile.k : tile.n, problem.right);
+    fit_to_granules(tile, problem);
   }
   for (size_t side = 0; const Operand* operand : {&problem.left, &problem.right}) {
     const auto is_ragged = [&](const MatmulSizes& tile) { return problem.k() % tile.k != 0; };
@@ -285,7 +311,9 @@ Planned plan_in_blocks(const Target& target, const Problem& problem, Index k_par
   if (larger != 0 && needs_one_tile(target, problem)) {
     return refusal("another tile could change the bits of the matrix units");
   }
-  const Design design = design_for(target, problem, k_parts, larger);
+  const bool is_general = detail::plans_for_any_size();
+  const Design design = is_general ? general_design(target, problem, k_parts)
+                                   : design_for(target, problem, k_parts, larger);
   std::string key =
       format("{} {} {} {} {}", design.is_transposed, design.is_long, design.partial_sums,
              problem.left.facts().key(), problem.right.facts().key());
@@ -300,7 +328,8 @@ Planned plan_in_blocks(const Target& target, const Problem& problem, Index k_par
   }
   const MatmulSizes& tile =
       problem.m() <= design.tiles.back().m ? design.tiles.back() : design.tiles[0];
-  const Index width = std::gcd(std::gcd(usable_width(4, target), problem.n()), tile.n);
+  const Index width =
+      is_general ? 1 : std::gcd(std::gcd(usable_width(4, target), problem.n()), tile.n);
   const OutputPlan output = {problem.output, line_of(problem.sum, width),
                              tile.m,         tile.n,
                              k_parts,        u64(tile.m * tile.n * bytes_of(problem.sum))};

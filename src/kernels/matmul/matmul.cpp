@@ -6,6 +6,7 @@
 #include "kernels/matmul/choices.hpp"
 #include "kernels/messages.hpp"
 #include "kernels/tile/epilogue/destination_state.hpp"
+#include "kiln/frontend/general_plan.hpp"
 #include "kiln/kernels/decoded.hpp"
 #include "kiln/runtime/reproducible.hpp"
 
@@ -55,8 +56,8 @@ const Planned& remembered_plan(const Target& target, const Problem& problem,
     key.append(reinterpret_cast<const char*>(numbers.data()), numbers.size_bytes());
   };
   add(std::array{Index(target.plane_dim), Index(target.max_shared_bytes), Index(target.lacking),
-                 std::ssize(target.matrix_shapes), Index(target.multiprocessors), Index(candidate),
-                 Index(is_reproducible()), Index(problem.stores_by_cubes),
+                 std::ssize(target.matrix_shapes), Index(target.multiprocessors), problem.workers,
+                 Index(candidate), Index(is_reproducible()), Index(problem.stores_by_cubes),
                  Index(options.k_parts.has_value()), options.k_parts.value_or(0)});
   for (const Operand* operand : {&problem.left, &problem.right}) {
     const OperandFacts& facts = operand->facts();
@@ -115,6 +116,7 @@ std::optional<Refusal> launch_tuned(const detail::Queue& queue, const Operand& l
     const Operand first = copy_of(left);
     Problem copied(first, copy_of(right), queue.where);
     copied.stores_by_cubes = problem.stores_by_cubes;
+    copied.workers = problem.workers;
     const Footprint footprint = {attempt.tensors.out[0],
                                  has_bias ? std::optional(*next) : std::nullopt};
     return launch({attempt.stream, queue.where}, copied,
@@ -132,11 +134,51 @@ std::optional<Refusal> launch_tuned(const detail::Queue& queue, const Operand& l
                       problem.stores_by_cubes ? facts + " fused" : facts);
 }
 
+Index workers_of(const Target& target) {
+  return std::clamp<Index>(target.multiprocessors, 2, 8);
+}
+
+/// Operands and destinations that are made in a general plan assume no layout, so this makes them
+/// anew.
+std::optional<Refusal> launch_general(const detail::Queue& queue, const Problem& problem,
+                                      const Destination& destination) {
+  const auto anew = [](const Operand& operand) {
+    return operand.decoder() || is_packed(operand) ? operand : Operand(operand.tensor());
+  };
+  Problem general(anew(problem.left), anew(problem.right), queue.where);
+  general.stores_by_cubes = problem.stores_by_cubes;
+  const DestinationState& state = destination.state();
+  const Destination output(state.retargeted(state.footprint()), problem.stores_by_cubes);
+  const Target& target = queue.device.target();
+  for (const Index slices :
+       general_slices(target, general, detail::builds_for_any_size(queue.device))) {
+    if (auto refused = launch(queue, general, plan_in_blocks(target, general, slices, 0), output)) {
+      return refused;
+    }
+  }
+  return {};
+}
+
+/// A module has the default plan for many workers, and the general one.
+std::optional<Refusal> launch_from_module(const detail::Queue& queue, const Problem& problem,
+                                          const Destination& destination) {
+  const Target& target = queue.device.target();
+  std::optional<Refusal> refused;
+  const auto either = [&] {
+    refused = detail::plans_for_any_size()
+                  ? launch_general(queue, problem, destination)
+                  : launch(queue, problem, remembered_plan(target, problem, {}, 0), destination);
+  };
+  has_general_plan(target, problem) ? detail::with_general_plan(queue, either) : either();
+  return refused;
+}
+
 }  // namespace
 
 Plan plan_matmul(const Target& target, const Operand& left, const Operand& right,
                  const MatmulOptions& options, detail::Where where) {
-  const Problem problem(left, right, where);
+  Problem problem(left, right, where);
+  problem.workers = workers_of(target);
   MatmulOptions given = options;
   given.k_parts = options.k_parts.value_or(1);
   const Planned plan = plan_candidate(target, problem, given, 0);
@@ -156,6 +198,10 @@ void matmul(const detail::Queue& queue, const Operand& left, const Operand& righ
   check_memory(queue, tensors.in, footprint);
 
   const Target& target = queue.device.target();
+  const bool uses_modules = detail::plans_for_modules(queue.device);
+  if (!uses_modules) {
+    problem.workers = workers_of(target);
+  }
   std::optional<Refusal> refused;
   if (!is_open(options)) {
     refused = launch(queue, problem, plan_candidate(target, problem, options, 0), destination);
@@ -164,6 +210,8 @@ void matmul(const detail::Queue& queue, const Operand& left, const Operand& righ
     const MatmulOptions given = {.k_parts = state.adds_slices() ? options.k_parts.value_or(1)
                                                                 : options.k_parts};
     refused = launch(queue, problem, remembered_plan(target, problem, given, 0), destination);
+  } else if (uses_modules) {
+    refused = launch_from_module(queue, problem, destination);
   } else {
     tensors.out.push_back(*footprint.output);
     if (footprint.bias) {

@@ -32,6 +32,8 @@ struct Problem {
   bool can_stage = true;
   /// Whether the destination needs the whole cube, which rules out persistent cubes.
   bool stores_by_cubes = false;
+  /// How many cubes run at once, as far as the width of a tile follows that.
+  Index workers = 8;
 };
 
 /// A plan without its tensors. It serves all operands with those shapes, strides and facts.

@@ -9,6 +9,7 @@
 #include "kernels/elementwise/walk.hpp"
 #include "kernels/messages.hpp"
 #include "kernels/quantize/decoders.hpp"
+#include "kiln/frontend/general_plan.hpp"
 #include "kiln/kernels/tile.hpp"
 
 namespace kiln::kernels {
@@ -206,26 +207,31 @@ void quantize(const detail::Queue& queue, const AnyTensor& x, const Operand& out
   if (!is_real(type_of(x)) || !std::ranges::equal(x.shape(), output.shape())) {
     call.require(false, x, format("floats of the shape {}", listed(output.shape())));
   }
-  const Target& target = queue.device.target();
-  if (!options.keeps_scales) {
-    Call("quantize", queue, scales).reads(x);
-    const auto& scaling =
-        library_kernel("quantize_scales", [](Const<QuantizeConfig> own, TensorIn<Any<0>> from,
-                                             TensorOut<Any<1>> to) { find_scale(*own, from, to); });
-    const Index block = output.facts().packing.block_columns;
-    const TeamLayout layout = {
-        (block == 0 ? x.shape().back() : block) < short_row ? 1 : target.plane_dim};
-    scaling.launch(queue, layout.grid(scales.size(), target),
-                   QuantizeConfig{layout, output.facts(), type_of(x)}, x, scales);
-  }
-  if (x.size() == 0) {
-    return;
-  }
-  const auto& packing = library_kernel(
-      "quantize", [](Const<QuantizeConfig> own, TensorIn<Any<0>> from, TensorIn<Any<1>> by,
-                     TensorOut<Any<2>> to) { pack_words(*own, from, by, to); });
-  const auto [config, grid] = walking(words, output.facts(), target);
-  packing.launch(queue, grid, config, x, scales, words);
+  detail::with_general_plan(queue, [&] {
+    const Target& target = queue.device.target();
+    if (!options.keeps_scales) {
+      Call("quantize", queue, scales).reads(x);
+      const auto& scaling = library_kernel(
+          "quantize_scales", [](Const<QuantizeConfig> own, TensorIn<Any<0>> from,
+                                TensorOut<Any<1>> to) { find_scale(*own, from, to); });
+      const Index block = output.facts().packing.block_columns;
+      const TeamLayout layout = {(block != 0                     ? block
+                                  : detail::plans_for_any_size() ? short_row
+                                                                 : x.shape().back()) < short_row
+                                     ? 1
+                                     : target.plane_dim};
+      scaling.launch(queue, layout.grid(scales.size(), target),
+                     QuantizeConfig{layout, output.facts(), type_of(x)}, x, scales);
+    }
+    if (x.size() == 0) {
+      return;
+    }
+    const auto& packing = library_kernel(
+        "quantize", [](Const<QuantizeConfig> own, TensorIn<Any<0>> from, TensorIn<Any<1>> by,
+                       TensorOut<Any<2>> to) { pack_words(*own, from, by, to); });
+    const auto [config, grid] = walking(words, output.facts(), target);
+    packing.launch(queue, grid, config, x, scales, words);
+  });
 }
 
 Operand quantized(const detail::Queue& queue, const AnyTensor& x, const Packing& packing) {
@@ -272,8 +278,10 @@ void dequantize(const detail::Queue& queue, const Operand& packed, const AnyTens
   const auto& unpacking = library_kernel(
       "dequantize", [](Const<QuantizeConfig> own, TensorIn<Any<0>> from, TensorIn<Any<1>> by,
                        TensorOut<Any<2>> to) { unpack_words(*own, from, by, to); });
-  const auto [config, grid] = walking(output, packed.facts(), queue.device.target());
-  unpacking.launch(queue, grid, config, packed.argument(), *packed.scales(), output);
+  detail::with_general_plan(queue, [&] {
+    const auto [config, grid] = walking(output, packed.facts(), queue.device.target());
+    unpacking.launch(queue, grid, config, packed.argument(), *packed.scales(), output);
+  });
 }
 
 }  // namespace kiln::kernels

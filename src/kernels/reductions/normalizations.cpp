@@ -7,6 +7,7 @@
 #include "kernels/checks.hpp"
 #include "kernels/reductions/segments.hpp"
 #include "kernels/strided/floats.hpp"
+#include "kiln/frontend/general_plan.hpp"
 #include "kiln/runtime/reproducible.hpp"
 
 namespace kiln::kernels {
@@ -219,15 +220,47 @@ void record_rows(const NormConfig& config, const Strided& x, const Strided& weig
 /// the batch or the layout. The reproducible mode takes the same one on every target.
 void choose_tiling(NormConfig& config, const AnyTensor& x, Scalar output, const Target& target) {
   const SegmentSizes sizes = sizes_for(target).segments;
+  const bool is_general = detail::plans_for_any_size();
   const auto length = Index(std::bit_ceil(u64(x.shape().back())));
-  const Index planes = is_reproducible() ? 1
-                                         : std::clamp<Index>(length / usual_step / sizes.held_steps,
-                                                             1, sizes.planes_in_row);
+  const Index planes =
+      is_reproducible() || is_general
+          ? 1
+          : std::clamp<Index>(length / usual_step / sizes.held_steps, 1, sizes.planes_in_row);
   config.tiling = SegmentTiling::of(x, config.type, target,
                                     {.step = usual_step * planes, .makes_passes = true});
-  config.is_long = length > accumulator_length * config.tiling.step;
+  config.is_long = is_general || length > accumulator_length * config.tiling.step;
   config.keeps_exponentials = sizes.keeps_exponentials && config.norm == Norm::softmax &&
                               config.type == output && config.tiling.held_steps == 0;
+}
+
+/// `all` has the input, the output, the weight and the bias.
+void launch_rows(const detail::Queue& queue, Norm norm, std::vector<AnyTensor> all, int axis,
+                 const NormOptions& options) {
+  Dimensions axes = axes_of(all);
+  const Dimension row = take(axes, axis);
+  axes = merged_for(axes, 0);
+  axes.push_back(row);
+  for (size_t i = 0; i < all.size(); ++i) {
+    all[i] = viewed(all[i], axes, i);
+  }
+
+  const Target& target = queue.device.target();
+  const Scalar type = type_of(all[0]) == Scalar::f64 ? Scalar::f64 : widened(type_of(all[1]));
+  NormConfig config = {norm, type, options.weight.has_value(), options.bias.has_value()};
+  choose_tiling(config, all[0], type_of(all[1]), target);
+  const auto& rows = library_kernel(
+      "normalize", [](Const<NormConfig> own, TensorIn<Any<0>> from, TensorInOut<Any<1>> to,
+                      TensorIn<Any<2>> weight, TensorIn<Any<3>> bias, const Epsilons& epsilons) {
+        record_rows(*own, from, weight, bias, to, epsilons);
+      });
+  // The type of the epsilons selects the kernel's working type.
+  const auto launch = [&]<class T>(T plain) {
+    const Rescaling by(type);
+    rows.launch(
+        queue, config.tiling.grid(all[0]), config, all[0], all[1], all[2], all[3],
+        {plain, T(options.epsilon * by.down * by.down), T(options.epsilon * by.up * by.up)});
+  };
+  type == Scalar::f64 ? launch(options.epsilon) : launch(f32(options.epsilon));
 }
 
 void normalize(std::string_view routine, Norm norm, const detail::Queue& queue, const AnyTensor& x,
@@ -249,31 +282,7 @@ void normalize(std::string_view routine, Norm norm, const detail::Queue& queue, 
   if (x.size() == 0) {
     return;
   }
-  Dimensions axes = axes_of(all);
-  const Dimension row = take(axes, axis);
-  axes = merged_for(axes, 0);
-  axes.push_back(row);
-  for (size_t i = 0; i < all.size(); ++i) {
-    all[i] = viewed(all[i], axes, i);
-  }
-
-  const Target& target = queue.device.target();
-  const Scalar type = type_of(x) == Scalar::f64 ? Scalar::f64 : widened(type_of(output));
-  NormConfig config = {norm, type, options.weight.has_value(), options.bias.has_value()};
-  choose_tiling(config, all[0], type_of(output), target);
-  const auto& rows = library_kernel(
-      "normalize", [](Const<NormConfig> own, TensorIn<Any<0>> from, TensorInOut<Any<1>> to,
-                      TensorIn<Any<2>> weight, TensorIn<Any<3>> bias, const Epsilons& epsilons) {
-        record_rows(*own, from, weight, bias, to, epsilons);
-      });
-  // The type of the epsilons selects the kernel's working type.
-  const auto launch = [&]<class T>(T plain) {
-    const Rescaling by(type);
-    rows.launch(
-        queue, config.tiling.grid(all[0]), config, all[0], all[1], all[2], all[3],
-        {plain, T(options.epsilon * by.down * by.down), T(options.epsilon * by.up * by.up)});
-  };
-  type == Scalar::f64 ? launch(options.epsilon) : launch(f32(options.epsilon));
+  detail::with_general_plan(queue, [&] { launch_rows(queue, norm, all, axis, options); });
 }
 
 }  // namespace

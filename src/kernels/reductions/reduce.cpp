@@ -5,7 +5,9 @@
 #include "kernels/messages.hpp"
 #include "kernels/numbers.hpp"
 #include "kernels/reductions/passes.hpp"
+#include "kernels/reductions/segments.hpp"
 #include "kernels/strided/axes.hpp"
+#include "kiln/frontend/general_plan.hpp"
 #include "kiln/kernels/elementwise.hpp"
 
 namespace kiln::kernels {
@@ -19,6 +21,36 @@ std::vector<bool> mark_reduced(const Call& call, const AnyTensor& x, const Reduc
     is_reduced[call.axis_of(x, axis)] = true;
   }
   return is_reduced;
+}
+
+/// The strides of `kept` are those of `x` and of the output.
+void reduce_axes(const detail::Queue& queue, const AnyTensor& x, Dimensions kept,
+                 Dimensions reduced, const AnyTensor& output, const TypedOperator& op,
+                 bool divides) {
+  const bool reduces_all = kept.empty();
+  kept = merged_for(kept, 0);
+  reduced = merged(reduced);
+  // If every axis is reduced, `kept` is one dummy axis of extent 1. The copy below leaves it out,
+  // because with it the tensor could have more than `max_rank` axes.
+  const bool has_no_rows = reduced.size() > 1 && reduces_all;
+  Dimensions all = has_no_rows ? Dimensions() : kept;
+  all.insert(all.end(), reduced.begin(), reduced.end());
+  AnyTensor segments = viewed(x, all, 0);
+  if (reduced.size() > 1) {
+    // The order must not depend on the layout, so the reduced axes are first copied into one.
+    std::vector<Index> shape(segments.shape().begin(), segments.shape().end());
+    const AnyTensor dense = scratch(queue.stream, type_of(x), shape);
+    copy(queue, segments, dense);
+    shape.resize(kept.size());
+    shape[0] = kept[0].extent;
+    shape.push_back(count_of(reduced));
+    segments = AnyTensor(dense.storage(), shape);
+  }
+  kept.push_back({1, {1, 1}});
+  reduce_segments(queue, segments, viewed(output, kept, 1), op, divides);
+  for (const AnyTensor& other : segments_to_build(queue, segments)) {
+    reduce_segments(queue, other, viewed(output, kept, 1), op, divides);
+  }
 }
 
 void reduce_as(const Call& call, const detail::Queue& queue, const AnyTensor& x,
@@ -52,27 +84,8 @@ void reduce_as(const Call& call, const detail::Queue& queue, const AnyTensor& x,
   if (output.size() == 0) {
     return;
   }
-
-  kept = merged_for(kept, 0);
-  reduced = merged(reduced);
-  // If every axis is reduced, `kept` is one dummy axis of extent 1. The copy below leaves it out,
-  // because with it the tensor could have more than `max_rank` axes.
-  const bool has_no_rows = reduced.size() > 1 && count_of(kept) == 1;
-  Dimensions all = has_no_rows ? Dimensions() : kept;
-  all.insert(all.end(), reduced.begin(), reduced.end());
-  AnyTensor segments = viewed(x, all, 0);
-  if (reduced.size() > 1) {
-    // The order must not depend on the layout, so the reduced axes are first copied into one.
-    std::vector<Index> shape(segments.shape().begin(), segments.shape().end());
-    const AnyTensor dense = scratch(queue.stream, type_of(x), shape);
-    copy(queue, segments, dense);
-    shape.resize(kept.size());
-    shape[0] = kept[0].extent;
-    shape.push_back(length);
-    segments = AnyTensor(dense.storage(), shape);
-  }
-  kept.push_back({1, {1, 1}});
-  reduce_segments(queue, segments, viewed(output, kept, 1), op, divides);
+  detail::with_general_plan(queue,
+                            [&] { reduce_axes(queue, x, kept, reduced, output, op, divides); });
 }
 
 void reduce_by(std::string_view routine, const detail::Queue& queue, const AnyTensor& x,

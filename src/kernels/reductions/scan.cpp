@@ -5,6 +5,8 @@
 
 #include "kernels/reductions/passes.hpp"
 #include "kernels/reductions/segments.hpp"
+#include "kernels/strided/matrices.hpp"
+#include "kiln/frontend/general_plan.hpp"
 
 namespace kiln::kernels {
 namespace {
@@ -103,10 +105,17 @@ void scan(const detail::Queue& queue, const AnyTensor& x, int axis, const AnyTen
   };
   Dimensions axes = axes_of({in_scan_order(x), in_scan_order(output)});
   const Dimension segment = take(axes, axis);
-  axes = merged_for(axes, 0);
-  axes.push_back(segment);
-  scan_segments(queue, viewed(in_scan_order(x), axes, 0), viewed(in_scan_order(output), axes, 1),
-                op, options.exclusive);
+  detail::with_general_plan(queue, [&] {
+    Dimensions all = merged_for(axes, 0);
+    all.push_back(segment);
+    const AnyTensor from = viewed(in_scan_order(x), all, 0);
+    const AnyTensor to = viewed(in_scan_order(output), all, 1);
+    scan_segments(queue, from, to, op, options.exclusive);
+    for (const AnyTensor& other : segments_to_build(queue, from)) {
+      scan_segments(queue, other, scratch(queue.stream, type_of(to), shape_of(other)), op,
+                    options.exclusive);
+    }
+  });
 }
 
 }  // namespace kiln::kernels

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "kernels/checks.hpp"
+#include "kiln/frontend/general_plan.hpp"
+
 namespace kiln::kernels {
 namespace {
 
@@ -27,7 +30,8 @@ std::array<Val<Index>, 3> place_of(const SegmentTiling& tiling, const Strided& x
   };
   const bool is_matrix = x.rank() == 2;
   const auto chunk = [&](bool is_last) {
-    return tiling.has_chunks ? take(divide_up(x.extent(-1), chunk_length), is_last) : Val<Index>(0);
+    return tiling.has_chunks ? take(max(divide_up(x.extent(-1), chunk_length), 1), is_last)
+                             : Val<Index>(0);
   };
   const auto first = [&](bool is_last) {
     return take(divide_up(x.extent(-2), tiling.segments), is_last) * tiling.segments;
@@ -44,7 +48,7 @@ bool SegmentTiling::are_adjacent(const AnyTensor& x) {
   constexpr Index fewest = 8;
   const auto strides = x.strides().last(2);
   return x.shape().last(2)[0] >= fewest && strides[0] != 0 &&
-         std::abs(strides[0]) < std::abs(strides[1]);
+         std::abs(strides[0]) < std::abs(strides[1]) && !detail::plans_for_any_size();
 }
 
 SegmentTiling SegmentTiling::of(const AnyTensor& x, Scalar type, const Target& target,
@@ -54,7 +58,8 @@ SegmentTiling SegmentTiling::of(const AnyTensor& x, Scalar type, const Target& t
   constexpr Index most_units = 256;
   constexpr Index most_steps_in_trip = 8;
   const SegmentSizes sizes = sizes_for(target).segments;
-  const Index length = padded(x.shape().back());
+  // Long segments have the kernel that takes any length.
+  const Index length = detail::plans_for_any_size() ? Index{1} << 30 : padded(x.shape().back());
   const Index step = std::min(wanted.step, std::max<Index>(length, 2));
   const Index steps = divide_up(length, step);
   const bool has_columns = are_adjacent(x);
@@ -77,8 +82,20 @@ SegmentTiling SegmentTiling::of(const AnyTensor& x, Scalar type, const Target& t
           .step = step,
           .steps_in_trip = std::clamp(in_flight, least_in_trip, most_steps_in_trip),
           .held_steps = steps <= most_held ? steps : 0,
-          .has_chunks = !wanted.makes_passes && chunks_of(x) > 1,
+          .has_chunks = !wanted.makes_passes && length > chunk_length,
           .planes = u32(units / target.plane_dim)};
+}
+
+std::vector<AnyTensor> segments_to_build(const detail::Queue& queue, const AnyTensor& x) {
+  std::vector<AnyTensor> all;
+  if (detail::builds_for_any_size(queue.device)) {
+    std::vector<Index> shape(x.shape().begin(), x.shape().end());
+    for (const Index length : {Index{0}, chunk_length, 2 * chunk_length * chunk_length}) {
+      shape.back() = length;
+      all.push_back(scratch(queue.stream, type_of(x), shape));
+    }
+  }
+  return all;
 }
 
 Grid SegmentTiling::grid(const AnyTensor& x) const {

@@ -24,6 +24,9 @@ inline Index chunks_of(const AnyTensor& segments) {
   return std::max<Index>(1, divide_up(segments.shape().back(), chunk_length));
 }
 
+/// While a general plan is built: segments like these, of each length that takes other passes.
+std::vector<AnyTensor> segments_to_build(const detail::Queue& queue, const AnyTensor& x);
+
 /// The blocks in which a kernel covers the segments. It is part of the kernel's configuration.
 struct SegmentTiling {
   friend bool operator==(const SegmentTiling&, const SegmentTiling&) = default;

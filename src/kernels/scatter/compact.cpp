@@ -4,6 +4,7 @@
 
 #include "kernels/checks.hpp"
 #include "kernels/elementwise/walk.hpp"
+#include "kiln/frontend/general_plan.hpp"
 #include "kiln/kernels/elementwise.hpp"
 #include "kiln/kernels/reductions.hpp"
 #include "kiln/kernels/scatter.hpp"
@@ -64,18 +65,20 @@ void compact(const detail::Queue& queue, const AnyTensor& x, int axis, const Any
   if (x.size() == 0) {
     return;
   }
-  Dimensions axes = axes_of({output, x});
-  axes[axis].strides[2] = keep.strides()[0];
-  axes[axis].strides[3] = 1;
-  axes = merged_for(axes, 1);
+  Dimensions all = axes_of({output, x});
+  all[axis].strides[2] = keep.strides()[0];
+  all[axis].strides[3] = 1;
   const auto& move = library_kernel(
       "compact", [](Const<CompactConfig> own, TensorIn<Working> from, TensorIn<bool> is_kept,
                     TensorIn<Any<>> before, TensorOut<Working> to,
                     Val<Index> step) { move_kept(*own, from, is_kept, before, to, step); });
-  const CompactConfig config = {walking_layout(axes, 1, queue.device.target())};
-  move.launch(queue, walking_grid(config.layout, axes, queue.device.target()), config,
-              viewed(x, axes, 1), viewed(keep, axes, 2), viewed(dropped, axes, 3),
-              viewed(output, axes, 0), output.strides()[axis]);
+  detail::with_general_plan(queue, [&] {
+    const Dimensions axes = merged_for(all, 1);
+    const CompactConfig config = {walking_layout(axes, 1, queue.device.target())};
+    move.launch(queue, walking_grid(config.layout, axes, queue.device.target()), config,
+                viewed(x, axes, 1), viewed(keep, axes, 2), viewed(dropped, axes, 3),
+                viewed(output, axes, 0), output.strides()[axis]);
+  });
 }
 
 }  // namespace kiln::kernels

@@ -6,6 +6,7 @@
 #include "kernels/elementwise/walk.hpp"
 #include "kernels/scatter/fixed_point.hpp"
 #include "kernels/strided/matrices.hpp"
+#include "kiln/frontend/general_plan.hpp"
 #include "kiln/kernels/elementwise.hpp"
 #include "kiln/kernels/scatter.hpp"
 
@@ -126,7 +127,8 @@ void launch_phases(const detail::Queue& queue, const AnyTensor& x, int axis,
   const Buffer<i64> sums =
       queue.stream.empty<i64>(has_floats ? count * FixedPoint::limbs_for(type) : 1);
   const i32 bits = FixedPoint::bits_for(x.shape()[axis]);
-  const AnyTensor flat = viewed(output, merged(axes_of({output})), 0);
+  const AnyTensor flat =
+      viewed(output, with_rank_kept(merged(axes_of({output})), output.shape().size()), 0);
 
   Dimensions axes = axes_of({x, indices});
   Index stride = 1;
@@ -152,7 +154,7 @@ void launch_phases(const detail::Queue& queue, const AnyTensor& x, int axis,
     return;
   }
   constexpr Index sparse_share = 16;
-  if (x.size() < output.size() / sparse_share) {
+  if (x.size() < output.size() / sparse_share && !detail::plans_for_any_size()) {
     std::ranges::for_each(std::array{Phase::clear, Phase::measure, Phase::add, Phase::finish},
                           launch);
     return;
@@ -202,7 +204,8 @@ void scatter_add(const detail::Queue& queue, const AnyTensor& x, int axis, const
   if (widens) {
     convert(queue, output, sums);
   }
-  launch_phases(queue, x, axis, indices.broadcast(shape_of(x)), sums);
+  detail::with_general_plan(
+      queue, [&] { launch_phases(queue, x, axis, indices.broadcast(shape_of(x)), sums); });
   if (widens) {
     convert(queue, sums, output);
   }

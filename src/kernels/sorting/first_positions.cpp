@@ -10,6 +10,7 @@
 #include "kernels/sorting/sort_rows.hpp"
 #include "kernels/strided/matrices.hpp"
 #include "kiln/blocks.hpp"
+#include "kiln/frontend/general_plan.hpp"
 
 namespace kiln::kernels {
 namespace {
@@ -165,22 +166,30 @@ AnyTensor chosen_positions(const detail::Queue& queue, const AnyTensor& x, Index
                 members);
 }
 
-}  // namespace
-
-AnyTensor taken_from_rows(const detail::Queue& queue, const AnyTensor& x,
-                          const AnyTensor& positions) {
-  return members_of(queue, x, positions, {});
-}
-
-AnyTensor first_positions(const detail::Queue& queue, const AnyTensor& x, Index count,
-                          bool descending) {
-  if (x.shape()[1] <= longest_sorted_row ||
+AnyTensor find_first(const detail::Queue& queue, const AnyTensor& x, Index count, bool descending) {
+  if (detail::plans_for_any_size() || x.shape()[1] <= longest_sorted_row ||
       (x.shape()[1] > longest_searched_row && x.shape()[1] < 4 * count)) {
     return sorting_positions(queue, x, descending).slice(1, 0, count);
   }
   const AnyTensor chosen = chosen_positions(queue, x, count, descending);
   return taken_from_rows(queue, chosen,
                          sorting_positions(queue, taken_from_rows(queue, x, chosen), descending));
+}
+
+}  // namespace
+
+AnyTensor taken_from_rows(const detail::Queue& queue, const AnyTensor& x,
+                          const AnyTensor& positions) {
+  AnyTensor taken = x;
+  detail::with_general_plan(queue, [&] { taken = members_of(queue, x, positions, {}); });
+  return taken;
+}
+
+AnyTensor first_positions(const detail::Queue& queue, const AnyTensor& x, Index count,
+                          bool descending) {
+  AnyTensor positions = x;
+  detail::with_general_plan(queue, [&] { positions = find_first(queue, x, count, descending); });
+  return positions;
 }
 
 }  // namespace kiln::kernels

@@ -11,6 +11,7 @@
 #include "kernels/strided/matrices.hpp"
 #include "kernels/strided/strided.hpp"
 #include "kiln/blocks.hpp"
+#include "kiln/frontend/general_plan.hpp"
 #include "kiln/kernels/reductions.hpp"
 
 namespace kiln::kernels {
@@ -230,14 +231,12 @@ void sort_by_radix(const detail::Queue& queue, const AnyTensor& x, const SortedR
   }
 }
 
-}  // namespace
-
-void sort_rows(const detail::Queue& queue, const AnyTensor& x, const SortedRows& output,
-               bool descending) {
+void sort_by_length(const detail::Queue& queue, const AnyTensor& x, const SortedRows& output,
+                    bool descending) {
   const SortConfig config = {.descending = descending,
                              .has_positions = output.positions.has_value(),
                              .length = Index(std::bit_ceil(u64(x.shape()[1])))};
-  if (config.length > longest_short_row) {
+  if (config.length > longest_short_row || detail::plans_for_any_size()) {
     sort_by_radix(queue, x, output, config);
     return;
   }
@@ -253,6 +252,13 @@ void sort_rows(const detail::Queue& queue, const AnyTensor& x, const SortedRows&
       queue, Grid::blocks(x.shape()[0], short_rows_in_cube(config.length), {.planes = planes}),
       config, x, output.keys,
       output.positions ? *output.positions : scratch(queue.stream, Scalar::i32, {1, 1}));
+}
+
+}  // namespace
+
+void sort_rows(const detail::Queue& queue, const AnyTensor& x, const SortedRows& output,
+               bool descending) {
+  detail::with_general_plan(queue, [&] { sort_by_length(queue, x, output, descending); });
 }
 
 AnyTensor sorting_positions(const detail::Queue& queue, const AnyTensor& x, bool descending) {

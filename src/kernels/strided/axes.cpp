@@ -4,6 +4,7 @@
 
 #include "kernels/checks.hpp"
 #include "kernels/sizes.hpp"
+#include "kiln/frontend/general_plan.hpp"
 
 namespace kiln::kernels {
 
@@ -42,12 +43,19 @@ Dimensions merged(const Dimensions& axes) {
   return result.empty() ? Dimensions{dense} : result;
 }
 
+Dimensions with_rank_kept(Dimensions axes, size_t rank) {
+  if (detail::plans_for_any_size() && axes.size() < rank) {
+    axes.insert(axes.begin(), rank - axes.size(), Dimension());
+  }
+  return axes;
+}
+
 Dimensions merged_for(Dimensions axes, size_t tensor) {
   // A stride of 0 says nothing of the order in memory. The subtraction wraps, and sorts it first.
   std::ranges::stable_sort(axes, std::greater(), [&](const Dimension& axis) {
     return u64(std::abs(axis.strides.at(tensor))) - 1;
   });
-  return merged(axes);
+  return with_rank_kept(merged(axes), axes.size());
 }
 
 Index count_of(const Dimensions& axes) {
@@ -67,7 +75,8 @@ AnyTensor viewed(const AnyTensor& tensor, const Dimensions& axes, size_t positio
 }
 
 int line_width_of(const AnyTensor& tensor, const Target& target) {
-  if (tensor.strides().back() != 1 || type_of(tensor) == Scalar::boolean) {
+  if (tensor.strides().back() != 1 || type_of(tensor) == Scalar::boolean ||
+      detail::plans_for_any_size()) {
     return 1;
   }
   Index width = std::max<Index>(1, tensor.alignment() / bytes_of(type_of(tensor)));

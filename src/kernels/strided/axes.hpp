@@ -26,8 +26,10 @@ Dimension take(Dimensions& axes, int position);
 /// Drops axes of one element, and joins neighbours that every tensor walks as one. At least one
 /// is left. The elements keep their order.
 Dimensions merged(const Dimensions& axes);
-/// Like `merged`, but first sorts the axes by the strides of one tensor, which reorders the
-/// elements.
+/// A general plan's kernel has one rank, so there this puts axes of one element in front.
+Dimensions with_rank_kept(Dimensions axes, size_t rank);
+/// Like `merged` and `with_rank_kept`, but first sorts the axes by the strides of one tensor, which
+/// reorders the elements.
 Dimensions merged_for(Dimensions axes, size_t tensor);
 
 Index count_of(const Dimensions& axes);

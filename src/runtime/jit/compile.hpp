@@ -45,7 +45,8 @@ Binary compile(ir::Function function, const Target& target, const CompileOptions
 /// Compiles with `CompileOptions::from_settings`.
 Binary compile(ir::Function function, const Target& target);
 
-/// Compiles through the disk cache, and has a driver load the result.
+/// Compiles through the disk cache, and has a driver load the result. In the small runtime it
+/// gives null.
 std::shared_ptr<const detail::Program> load(ir::Function function, const Target& target,
                                             detail::Driver& driver);
 

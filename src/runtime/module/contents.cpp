@@ -24,7 +24,7 @@ constexpr size_t header_bytes = magic.size() + 2 * sizeof(u64) + checksum_bytes;
 static_assert(word_cube_count == 2 && word_first_argument == 8 && max_pushed_words == 16);
 static_assert(sizeof(FaultRecord) == 48 && cpu_memory_alignment == 128);
 static_assert(u8(Scalar::e2m1x2) == 21 && u8(Backend::spirv) == 3 && u8(Scope::group) == 2);
-static_assert(u8(FaultKind::assertion) == 7 && u8(ParamKind::constant) == 3);
+static_assert(u8(FaultKind::assertion) == 7 && u8(ParamKind::constant_object) == 4);
 
 struct ModuleReader : codec::Reader {
   u64 version = 0;
@@ -99,6 +99,9 @@ void transfer_variant(auto& stream, auto& variant, u64 version) {
     }
   }
   transfer_binary(stream, variant.binary);
+  if (version >= 4) {
+    stream.text(variant.digest);
+  }
 }
 
 /// The one list of fields, for both directions.
@@ -106,9 +109,13 @@ void transfer(auto& stream, auto& module, u64 version) {
   stream.length(module);
   for (auto& kernel : module) {
     stream.text(kernel.name);
+    if (version >= 4) {
+      stream.number(kernel.is_routine);
+    }
     stream.length(kernel.params);
     for (auto& param : kernel.params) {
-      stream.number(param.kind, ParamKind::constant);
+      stream.number(param.kind,
+                    kernel.is_routine ? ParamKind::constant_object : ParamKind::constant);
       stream.number(param.access, Access::inout);
       stream.number(param.type.scalar, last_scalar);
       transfer_within(stream, param.type.marker, -1, marker_count - 1);

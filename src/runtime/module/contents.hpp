@@ -32,14 +32,18 @@ struct StoredVariant {
   bool has_buffer_grid = false;
   std::vector<ArgumentFacts> arguments;
   Binary binary;
+  /// For a routine's kernel: names the IR that it was compiled from.
+  std::string digest;
 };
 
 struct KernelContents {
-  /// Unique in its module.
+  /// Unique in its module, unless it is a routine's.
   std::string name;
-  /// None is a `Const` of a struct.
+  /// Only a routine's kernel has a `Const` of a struct.
   std::vector<ParamInfo> params;
   std::vector<StoredVariant> variants;
+  /// If so, a launch of the DSL finds a variant by its digest, and `Module::kernel` finds none.
+  bool is_routine = false;
 };
 
 using ModuleContents = std::vector<KernelContents>;

@@ -182,13 +182,19 @@ bool is_better(const StoredVariant& a, const StoredVariant& b) {
   return merit(a) > merit(b);
 }
 
+bool are_alike(std::span<const ParamInfo> a, std::span<const ParamInfo> b) {
+  const auto spelling = [](const ParamInfo& param) { return to_string(param); };
+  return std::ranges::equal(a, b, {}, spelling, spelling);
+}
+
 std::string describe(const StoredVariant& variant, std::span<const ParamInfo> params) {
   std::vector<std::string> arguments;
   for (size_t i = 0; i < params.size(); ++i) {
     const ArgumentFacts& facts = variant.arguments[i];
-    std::string& text = arguments.emplace_back(params[i].kind == ParamKind::constant
-                                                   ? format_number(facts.type.scalar, facts.bits)
-                                                   : to_string(facts.type));
+    std::string& text = arguments.emplace_back(
+        params[i].kind == ParamKind::constant ? format_number(facts.type.scalar, facts.bits)
+        : params[i].kind == ParamKind::constant_object ? "struct"
+                                                       : to_string(facts.type));
     if (params[i].kind == ParamKind::tensor) {
       text += format(" rank {}{}", facts.rank, facts.unit_strides == 0 ? " strided" : "");
     }

@@ -20,6 +20,9 @@ bool suits(const StoredVariant& variant, const Specialization& launch, std::stri
 /// assumes more.
 bool is_better(const StoredVariant& a, const StoredVariant& b);
 
+/// Whether two kernels have the same parameters.
+bool are_alike(std::span<const ParamInfo> a, std::span<const ParamInfo> b);
+
 /// Its target and all that it assumes, in one line.
 std::string describe(const StoredVariant& variant, std::span<const ParamInfo> params);
 

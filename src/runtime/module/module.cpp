@@ -124,6 +124,7 @@ void launch(StoredKernel& kernel, const Queue& queue, const Grid& grid,
 }
 
 ModuleState::ModuleState(ModuleContents contents, std::string origin) : origin_(std::move(origin)) {
+  std::erase_if(contents, [](const KernelContents& kernel) { return kernel.is_routine; });
   for (KernelContents& kernel : contents) {
     const auto stored = std::make_shared<StoredKernel>(std::move(kernel), origin_);
     kernels_.emplace(stored->name(), stored);
@@ -144,7 +145,8 @@ const std::shared_ptr<StoredKernel>& ModuleState::find(std::string_view name) co
   for (const auto& [known, kernel] : kernels_) {
     names += "\n  " + known;
   }
-  throw UsageError(format("{} has no kernel '{}'. It has:{}", origin_, name, names));
+  throw UsageError(format("{} has no kernel '{}'. It has{}", origin_, name,
+                          names.empty() ? " only routines, for load_routines." : ":" + names));
 }
 
 }  // namespace detail

@@ -19,7 +19,7 @@ namespace kiln::detail {
 ///
 /// To change one, raise this and keep the old way for older files. tests/compatibility/ launches a
 /// file of each version.
-inline constexpr u64 module_version = 3;
+inline constexpr u64 module_version = 4;
 
 std::string encode(const Binary& binary);
 

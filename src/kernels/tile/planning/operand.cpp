@@ -5,6 +5,7 @@
 #include "kernels/composed.hpp"
 #include "kernels/messages.hpp"
 #include "kernels/numbers.hpp"
+#include "kiln/frontend/general_plan.hpp"
 #include "kiln/kernels/decoded.hpp"
 
 namespace kiln::kernels {
@@ -36,13 +37,13 @@ AnyTensor in_runs(const AnyTensor& tensor, bool column_major) {
 
 bool has_adjacent_rows(const AnyTensor& matrix) {
   const auto strides = matrix.strides().last(2);
-  return strides[0] == 1 && strides[1] != 1;
+  return strides[0] == 1 && strides[1] != 1 && !detail::plans_for_any_size();
 }
 
 /// Fills in the type, contiguity and alignment of the tensor that the kernel gets.
 void derive_facts(const AnyTensor& runs, OperandFacts& facts) {
   facts.type = runs.storage().element_type().scalar;
-  facts.is_contiguous = runs.strides().back() == 1;
+  facts.is_contiguous = runs.strides().back() == 1 && !detail::plans_for_any_size();
   Index piece =
       facts.is_contiguous ? std::max<Index>(1, runs.alignment() / bytes_of(facts.type)) : 1;
   for (size_t axis = 0; axis + 1 < runs.shape().size(); ++axis) {

@@ -1,4 +1,4 @@
-#include "sources/stored_variant.hpp"
+#include "frontend/building/stored_variant.hpp"
 
 #include "core/target/targets.hpp"
 #include "kiln/core/error.hpp"
@@ -6,17 +6,13 @@
 #include "runtime/module/matching.hpp"
 #include "runtime/store/binary_codec.hpp"
 
-namespace kiln::cli {
+namespace kiln::detail {
 namespace {
-
-using detail::KernelState;
-using detail::Specialization;
 
 /// Vulkan devices of one target differ in what they have. So this removes one capability after
 /// another from the target, and keeps as needs only those whose removal changes the code.
-void find_vulkan_needs(const KernelState& kernel, Specialization variant,
-                       detail::StoredVariant& stored) {
-  const std::string code = detail::encode(stored.binary);
+void find_vulkan_needs(const KernelState& kernel, Specialization variant, StoredVariant& stored) {
+  const std::string code = encode(stored.binary);
   jit::CompileOptions unseen =
       jit::CompileOptions::from_settings(kernel.record(variant), *variant.target);
   unseen.stages.clear();
@@ -26,7 +22,7 @@ void find_vulkan_needs(const KernelState& kernel, Specialization variant,
     take_away(less);
     variant.target = &less;
     try {
-      if (detail::encode(jit::compile(kernel.record(variant), less, unseen)) != code) {
+      if (encode(jit::compile(kernel.record(variant), less, unseen)) != code) {
         return false;
       }
     } catch (const UsageError&) {
@@ -36,7 +32,7 @@ void find_vulkan_needs(const KernelState& kernel, Specialization variant,
     return true;
   };
 
-  for (const auto& named : detail::vulkan_features()) {
+  for (const auto& named : vulkan_features()) {
     if (least.has(named.first) &&
         !does_without([&](Target& less) { less.lacking |= bit_of(named.first); })) {
       stored.needs.features.emplace_back(named.second);
@@ -56,16 +52,16 @@ void find_vulkan_needs(const KernelState& kernel, Specialization variant,
 
 }  // namespace
 
-detail::StoredVariant compile_to_store(const KernelState& kernel, const Specialization& variant) {
+StoredVariant compile_to_store(const KernelState& kernel, const Specialization& variant) {
   const Target& target = *variant.target;
   ir::Function function = kernel.record(variant);
   // A `.kir` file may assume less than it was offered.
-  detail::StoredVariant stored{.needs = {target.name, target.backend, target.plane_dim},
-                               .cube = variant.cube,
-                               .small = function.small,
-                               .distinct = function.distinct,
-                               .has_buffer_grid = variant.has_buffer_grid,
-                               .arguments = {variant.arguments.begin(), variant.arguments.end()}};
+  StoredVariant stored{.needs = {target.name, target.backend, target.plane_dim},
+                       .cube = variant.cube,
+                       .small = function.small,
+                       .distinct = function.distinct,
+                       .has_buffer_grid = variant.has_buffer_grid,
+                       .arguments = {variant.arguments.begin(), variant.arguments.end()}};
   size_t next = 0;
   for (const ir::Param& param : function.params) {
     while (next < stored.arguments.size() && !kernel.params()[next].is_memory()) {
@@ -83,4 +79,26 @@ detail::StoredVariant compile_to_store(const KernelState& kernel, const Speciali
   return stored;
 }
 
-}  // namespace kiln::cli
+void assume_least(std::span<const ParamInfo> params, Specialization& launch,
+                  std::span<ArgumentFacts> facts) {
+  launch.small = false;
+  launch.distinct = false;
+  for (size_t i = 0; i < facts.size(); ++i) {
+    if (params[i].is_memory()) {
+      // No buffer is aligned to less than one of its numbers.
+      facts[i].alignment = u32(size_of({facts[i].type.scalar}));
+      facts[i].unit_strides = 0;
+      facts[i].has_aligned_rows = false;
+    }
+  }
+}
+
+void keep_variant(StoredVariant variant, KernelContents& kernel) {
+  const std::string description = describe(variant, kernel.params);
+  std::erase_if(kernel.variants, [&](const StoredVariant& old) {
+    return old.digest == variant.digest && describe(old, kernel.params) == description;
+  });
+  kernel.variants.push_back(std::move(variant));
+}
+
+}  // namespace kiln::detail

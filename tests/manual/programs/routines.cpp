@@ -1,0 +1,1 @@
+#include "ahead-of-time_2.inc"
