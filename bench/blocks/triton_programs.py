@@ -88,6 +88,15 @@ def causal_attention(
 
 
 @triton.jit
+def row_softmax(x: tl.tensor, y: tl.tensor, width: int, padded: tl.constexpr) -> None:
+    columns = tl.arange(0, padded)
+    places = tl.program_id(0) * width + columns
+    row = tl.load(x + places, columns < width, -float("inf"))
+    weights = tl.exp(row - tl.max(row, 0))
+    tl.store(y + places, weights / tl.sum(weights, 0), columns < width)
+
+
+@triton.jit
 def described_product(a: Descriptor, b: Descriptor, c: Descriptor, k: int) -> None:
     row, column = tl.program_id(0) * 128, tl.program_id(1) * 128
     sums = tl.zeros((128, 128), tl.float32)

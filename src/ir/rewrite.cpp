@@ -22,34 +22,24 @@ void rewrite_region(Function& function, Region& region,
   }
 }
 
+/// Copies within one function.
 struct Copier {
   Inst& copy(Builder& builder, const Inst& inst) {
+    return copy_translated(builder, function, inst, renamed,
+                           [this](const Inst& each) { return translate(each); });
+  }
+
+  std::pair<Values, Attribute> translate(const Inst& inst) {
     Values operands = inst.operands;
     for (Value& operand : operands) {
       operand = renamed_or_same(renamed, operand);
     }
-    Inst& made = builder.add(inst.op, std::move(operands), {}, inst.attribute);
-    made.location = inst.location;
     if (is_loop(inst.op)) {
       labels[inst.label()] = function.new_label();
     }
-    if (std::holds_alternative<Label>(inst.attribute) && labels.contains(inst.label())) {
-      made.attribute = labels[inst.label()];
-    }
-    made.add_regions(inst.regions.size());
-    for (size_t i = 0; i < inst.regions.size(); ++i) {
-      for (const Value arg : inst.regions[i].args) {
-        renamed[arg] = made.regions[i].args.add(function.type(arg));
-      }
-      Builder inside = builder.at_end(made.regions[i]);
-      for (const Inst& nested : inst.regions[i].insts) {
-        copy(inside, nested);
-      }
-    }
-    for (const Value result : inst.results) {
-      renamed[result] = made.results.add(function.type(result));
-    }
-    return made;
+    const bool is_renamed =
+        std::holds_alternative<Label>(inst.attribute) && labels.contains(inst.label());
+    return {std::move(operands), is_renamed ? Attribute(labels[inst.label()]) : inst.attribute};
   }
 
   Function& function;
@@ -61,6 +51,27 @@ struct Copier {
 
 void rewrite(Function& function, const std::function<Edit(Builder&, Inst&)>& edit) {
   rewrite_region(function, function.body, edit);
+}
+
+Inst& copy_translated(Builder& builder, const Function& source, const Inst& inst,
+                      ValueMap<Value>& renamed, const Translate& translate) {
+  auto [operands, attribute] = translate(inst);
+  Inst& made = builder.add(inst.op, std::move(operands), {}, attribute);
+  made.location = inst.location;
+  made.add_regions(inst.regions.size());
+  for (size_t i = 0; i < inst.regions.size(); ++i) {
+    for (const Value arg : inst.regions[i].args) {
+      renamed[arg] = made.regions[i].args.add(source.type(arg));
+    }
+    Builder inside = builder.at_end(made.regions[i]);
+    for (const Inst& nested : inst.regions[i].insts) {
+      copy_translated(inside, source, nested, renamed, translate);
+    }
+  }
+  for (const Value result : inst.results) {
+    renamed[result] = made.results.add(source.type(result));
+  }
+  return made;
 }
 
 Inst& copy_inst(Builder& builder, const Inst& inst, ValueMap<Value>& renamed) {

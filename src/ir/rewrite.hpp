@@ -29,6 +29,14 @@ struct Edit {
 /// instructions that the builder adds are not visited.
 void rewrite(Function& function, const std::function<Edit(Builder&, Inst&)>& edit);
 
+/// The operands and the attribute that an instruction's copy gets.
+using Translate = std::function<std::pair<Values, Attribute>(const Inst&)>;
+
+/// Appends a copy of an instruction of `source`, which may be another function, with all that is
+/// nested in it. `renamed` gets the copy of each value that it defines.
+Inst& copy_translated(Builder& builder, const Function& source, const Inst& inst,
+                      ValueMap<Value>& renamed, const Translate& translate);
+
 /// Appends copies of instructions, with new values and loop labels. `renamed` maps each old value
 /// to its copy, and may already map values from outside. A jump to a loop outside is unchanged.
 void copy_insts(Builder& builder, InstList::const_iterator first, InstList::const_iterator last,

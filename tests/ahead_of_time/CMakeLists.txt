@@ -91,4 +91,4 @@ endforeach()
 set_tests_properties(ahead_of_time.with_compiler PROPERTIES PASS_REGULAR_EXPRESSION
                      "^15 30\n[^\n]*is machine code, which the device 'check' cannot interpret")
 set_tests_properties(ahead_of_time.runtime_first PROPERTIES PASS_REGULAR_EXPRESSION
-                     "^libkiln_runtime is loaded ahead of libkiln")
+                     "cannot compile.*link kiln::kiln ahead of kiln::runtime")

@@ -133,10 +133,10 @@ void throw_missing(const KernelState& kernel, const DeviceState& device,
   if (current_planning() == Planning::exact) {
     throw MissingKernel(kernel.name());
   }
-  std::vector<std::string> tensors;
+  std::vector<std::string> types;
   for (size_t i = 0; i < kernel.params().size(); ++i) {
     if (const ArgumentFacts& facts = launch.arguments[i]; kernel.params()[i].is_memory()) {
-      tensors.push_back(to_string(facts.type));
+      types.push_back(to_string(facts.type));
     }
   }
   std::set<std::string_view> targets;
@@ -154,9 +154,9 @@ void throw_missing(const KernelState& kernel, const DeviceState& device,
   throw MissingKernel(message_at(
       caller,
       format("kernel '{}' on ({}) has no code for the device '{}' ({}): {}. The small "
-             "runtime cannot compile, so build this call with kiln build or "
-             "build_routines.",
-             kernel.name(), fmt::join(tensors, ", "), device.name(), device.target().name, why)));
+             "runtime cannot compile. Build this call with kiln build or build_routines, "
+             "or link kiln::kiln ahead of kiln::runtime.",
+             kernel.name(), fmt::join(types, ", "), device.name(), device.target().name, why)));
 }
 
 RoutineBuild::RoutineBuild(const DeviceState& device, bool has_fallbacks, Keep keep)

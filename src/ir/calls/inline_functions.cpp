@@ -83,21 +83,9 @@ class Inliner {
   }
 
   void copy(Builder& b, const Inst& inst) {
-    Inst& made = b.add(inst.op, operands_of(inst), {}, attribute_of(inst));
-    made.location = inst.location;
-    made.add_regions(inst.regions.size());
-    for (size_t i = 0; i < inst.regions.size(); ++i) {
-      for (const Value arg : inst.regions[i].args) {
-        renamed_[arg] = made.regions[i].args.add(callee_.type(arg));
-      }
-      Builder inside = b.at_end(made.regions[i]);
-      for (const Inst& nested : inst.regions[i].insts) {
-        copy(inside, nested);
-      }
-    }
-    for (const Value result : inst.results) {
-      renamed_[result] = made.results.add(callee_.type(result));
-    }
+    copy_translated(b, callee_, inst, renamed_, [this](const Inst& each) {
+      return std::pair{operands_of(each), attribute_of(each)};
+    });
   }
 
   Function& caller_;
