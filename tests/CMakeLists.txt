@@ -50,6 +50,9 @@ function(kiln_suite suite name tests)
     ENVIRONMENT "KILN_VERIFY=1;${run_UNPARSED_ARGUMENTS}")
 endfunction()
 
+# What `./dev release-check sanitizers` builds. Its tests run only under `ctest -C sanitizers`.
+add_custom_target(sanitized_programs)
+
 add_subdirectory(ahead_of_time)
 add_subdirectory(arm)
 add_subdirectory(arrays)
@@ -99,7 +102,7 @@ add_test(NAME bench.driver
 add_subdirectory(products)
 add_subdirectory(python)
 add_subdirectory(runtime)
-add_subdirectory(sanitized)
+add_subdirectory(sanitized EXCLUDE_FROM_ALL)
 add_subdirectory(tiles)
 add_subdirectory(tuning)
 add_subdirectory(vulkan)

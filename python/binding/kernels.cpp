@@ -251,6 +251,13 @@ void bind_grid(nb::module_& module) {
       });
 }
 
+[[noreturn]] void refuse_without_grid(const LoadedKernel& kernel) {
+  throw nb::type_error(format("launch it as {}[grid](arguments), with a kiln.Grid: "
+                              "Grid.covering(work) for units, or Grid.blocks(work, block).",
+                              kernel.name)
+                           .c_str());
+}
+
 }  // namespace
 
 std::string LoadedKernel::signature() const {
@@ -269,6 +276,10 @@ void bind_kernels(nb::module_& module) {
           "__getitem__",
           [](const LoadedKernel& kernel, const Grid& grid) { return Launch{kernel, grid}; },
           nb::keep_alive<0, 1>())
+      .def("__getitem__",
+           [](const LoadedKernel& kernel, nb::handle) { refuse_without_grid(kernel); })
+      .def("__call__", [](const LoadedKernel& kernel, const nb::args&,
+                          const nb::kwargs&) { refuse_without_grid(kernel); })
       .def("__repr__", [](const LoadedKernel& kernel) {
         return format("<kiln.Kernel {}>", kernel.signature());
       });

@@ -1,5 +1,14 @@
 from collections.abc import Sequence
-from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypeAlias, final, type_check_only
+from typing import (
+    Any,
+    Never,
+    Protocol,
+    SupportsFloat,
+    SupportsIndex,
+    TypeAlias,
+    final,
+    type_check_only,
+)
 
 @type_check_only
 class Array(Protocol):
@@ -56,6 +65,7 @@ class Kernel:
     @property
     def name(self) -> str: ...
     def __getitem__(self, grid: Grid, /) -> Launch: ...
+    def __call__(self, *args: Never, **kwargs: Never) -> Never: ...
 
 @final
 class Result:

@@ -56,8 +56,7 @@ kiln_blocks_test(vulkan ${KILN_ON_LAVAPIPE} env LP_NATIVE_VECTOR_WIDTH=256)
 
 add_library(routine_tests OBJECT routines/cases.cpp routines/routines_test.cpp)
 target_link_libraries(routine_tests PUBLIC kiln_private kiln_test_main)
-target_compile_definitions(
-  routine_tests PRIVATE KEPT_MODULE="${PROJECT_SOURCE_DIR}/tests/compatibility/version_3.kbin")
+target_compile_definitions(routine_tests PRIVATE KEPT="${PROJECT_SOURCE_DIR}/tests/compatibility")
 add_executable(test_routines)
 add_executable(test_routines_small)
 target_link_libraries(test_routines PRIVATE routine_tests kiln_internal)
@@ -67,7 +66,7 @@ target_link_libraries(test_routines_small PRIVATE routine_tests kiln_small_inter
 # device, and calls them with the small runtime.
 function(kiln_routines_test name)
   add_test(NAME ahead_of_time.routines_${name}
-           COMMAND ${ARGN} sh -c [["$0" '[build]' && "$0" '[both]' && "$1" '[small]']]
+           COMMAND ${ARGN} sh -c [["$0" '[build]' && "$0" '[both]' && "$1" '[small],[misses]']]
                    $<TARGET_FILE:test_routines> $<TARGET_FILE:test_routines_small>)
   set_tests_properties(
     ahead_of_time.routines_${name} PROPERTIES SKIP_RETURN_CODE 77 COST 40

@@ -67,6 +67,15 @@ TEST_CASE_METHOD(Sandbox, "a routine is built for each type, beside the file's k
   CHECK_THAT(output({"list", "a.kbin", "-l"}), says("(struct, f16 rank 2 strided"));
 }
 
+TEST_CASE_METHOD(Sandbox, "a stated input may have its own type, and may be the output",
+                 "[build]") {
+  output(
+      {"build", "gather", "8x64", "5:i32", "--target", "sm_80", "--no-fallback", "-o", "a.kbin"});
+  CHECK_THAT(output({"list", "a.kbin", "-l"}), says("i32 rank 2") && !says("i64 rank"));
+  output({"build", "softmax", "8x64", "--target", "sm_80", "-o", "a.kbin"});
+  CHECK_THAT(output({"list", "a.kbin", "-l"}), says("rows, f32, f32, f32) overlap\n"));
+}
+
 TEST_CASE_METHOD(Sandbox, "a .kir is built with the facts of its own header", "[build]") {
   output(
       {"dump", "saxpy", "--emit", "ir", "--cube", "64", "--align", "8", "--large", "-o", "a.kir"});
@@ -86,6 +95,10 @@ TEST_CASE_METHOD(Sandbox, "what cannot be built is refused, and no file is left"
   CHECK_THAT(why({"matmul", "--target", "cpu", "--rank", "3"}),
              says("takes only its inputs' shapes"));
   CHECK_THAT(why({"matmul", "4x5", "6x7", "--target", "cpu"}), says("cannot be multiplied"));
+  CHECK_THAT(why({"softmax", "4,5", "--target", "cpu"}), says("is a list of numbers"));
+  CHECK_THAT(why({"softmax", "4x5:f33", "--target", "cpu"}), says("unknown type 'f33'"));
+  CHECK_THAT(why({"softmax", "0x5", "--target", "cpu"}), says("launch no kernel"));
+  CHECK_THAT(why({"softmx", "4x5", "--target", "cpu"}), says("The built-ins are"));
   CHECK_THAT(why({"saxpy", "4x5", "--target", "cpu"}), says("is not a routine of the library"));
   CHECK_THAT(why({kernels(), "--target", "sm_80"}),
              says(place_in_kernels("kernel(\"constants\"")) && says("cannot compare structs"));

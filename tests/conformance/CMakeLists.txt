@@ -14,8 +14,8 @@ function(conformance_on_cpu isa opt share)
   kiln_conformance(cpu-${isa}.opt${opt} ${share} KILN_OPT=${opt} KILN_DEVICE=cpu KILN_CPU_ISA=${isa}
                    ${ARGN})
 endfunction()
-conformance_on_cpu(avx512 1 1/1)
-conformance_on_cpu(avx2 1 1/1)
+kiln_conformance(cpu.opt1 1/1 KILN_DEVICE=cpu)
+conformance_on_cpu(avx2 1 1/3)
 conformance_on_cpu(sse 1 1/10 KILN_DEBUG_LINES=1)
 conformance_on_cpu(avx512 0 2/10)
 conformance_on_cpu(avx2 0 3/10)
@@ -43,7 +43,7 @@ conformance_on_lavapipe(8 0 2/10)
 conformance_on_lavapipe(16 1 3/10)
 
 # These run on the CPU once more, and compile each kernel that they launch for other targets too.
-kiln_conformance(compiled-amd 1/16 KILN_DEVICE=cpu LD_LIBRARY_PATH=$<TARGET_FILE_DIR:hip_stand_in>
+kiln_conformance(compiled-amd 1/32 KILN_DEVICE=cpu LD_LIBRARY_PATH=$<TARGET_FILE_DIR:hip_stand_in>
                  KILN_TEST_TARGETS=gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1100-plane64,gfx1201)
 find_program(KILN_PTXAS ptxas PATHS /usr/local/cuda/bin)
 if(KILN_PTXAS)

@@ -1,4 +1,4 @@
-"""The package with PyTorch's tensors on an NVIDIA GPU. KERNELS names kernels.cpp, or its library."""
+"""The package with PyTorch on an NVIDIA GPU. KERNELS names kernels.cpp, or its library."""
 
 import sys
 import unittest

@@ -85,6 +85,11 @@ class ArgumentsTest(Case):
         saxpy(np.float32(0.1), np.ones(1, np.float32), y)
         self.assertEqual(y[0], np.float32(0.1))
 
+    def test_a_launch_without_a_grid_says_how_to_give_one(self):
+        for launch in (lambda: kernels.saxpy(2, numbers(4)), lambda: kernels.saxpy[2, 2]):
+            with self.refused("launch it as saxpy[grid](arguments), with a kiln.Grid", TypeError):
+                launch()
+
     def test_grids(self):
         grid = Grid.covering((np.int64(100), 9), [16, 4])
         self.assertEqual((grid.cubes, grid.units), ((7, 3, 1), (16, 4, 1)))

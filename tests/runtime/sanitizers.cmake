@@ -1,7 +1,8 @@
 # The runtime's tests under AddressSanitizer and ThreadSanitizer, with no suppressions.
 #
 # Only core/, the runtime, the launch path and the tests are compiled again. The compiler's objects
-# and LLVM are linked as they are, which keeps this cheap enough for every test run.
+# and LLVM are linked as they are. ThreadSanitizer is part of every test run, and AddressSanitizer
+# of the release check.
 
 set(src ${PROJECT_SOURCE_DIR}/src)
 file(GLOB_RECURSE instrumented CONFIGURE_DEPENDS ${src}/core/*.cpp ${src}/runtime/*.cpp)
@@ -33,9 +34,16 @@ foreach(sanitizer address thread)
   # The lint checks each source once.
   set_target_properties(${objects} ${tests} ${exit} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
+  set(when "")
+  if(sanitizer STREQUAL address)
+    set_target_properties(${objects} ${tests} ${exit} PROPERTIES EXCLUDE_FROM_ALL ON)
+    add_dependencies(sanitized_programs ${tests} ${exit})
+    set(when CONFIGURATIONS sanitizers)
+  endif()
   # ThreadSanitizer kills a forked child that starts a thread.
   set(left_out ~[.]$<$<STREQUAL:${sanitizer},thread>:~[fork]>)
-  runtime_test(${sanitizer}_sanitizer_cpu cpu ${tests} ${left_out})
-  runtime_test(${sanitizer}_sanitizer_emulator emulator ${tests} "~[cpu]~[.],[emulator],[cuda]")
-  runtime_test(${sanitizer}_sanitizer_exit cpu ${exit})
+  runtime_test(${sanitizer}_sanitizer_cpu cpu ${tests} ${left_out} ${when})
+  runtime_test(${sanitizer}_sanitizer_emulator emulator ${tests} "~[cpu]~[.],[emulator],[cuda]"
+               ${when})
+  runtime_test(${sanitizer}_sanitizer_exit cpu ${exit} ${when})
 endforeach()

@@ -27,8 +27,10 @@ target_link_libraries(test_sanitized PRIVATE fuzz_generator kiln_commands kiln_s
 add_executable(fuzz_sanitized $<TARGET_OBJECTS:kiln_fuzz>)
 target_link_libraries(fuzz_sanitized PRIVATE fuzz_generator kiln_sanitized kiln_private)
 
-add_test(NAME sanitized.passes_and_backends COMMAND test_sanitized)
-add_test(NAME sanitized.fuzz COMMAND fuzz_sanitized --first 5000 --count 20 cpu)
+add_test(NAME sanitized.passes_and_backends CONFIGURATIONS sanitizers COMMAND test_sanitized)
+add_test(NAME sanitized.fuzz CONFIGURATIONS sanitizers
+         COMMAND fuzz_sanitized --first 5000 --count 20 cpu)
 # LLVM's own code is not instrumented, so it would not undo what its inline allocator poisons.
 set_tests_properties(sanitized.passes_and_backends sanitized.fuzz PROPERTIES COST 40 ENVIRONMENT
                      "ASAN_OPTIONS=allow_user_poisoning=0;KILN_CACHE_SIZE=0")
+add_dependencies(sanitized_programs test_sanitized fuzz_sanitized)

@@ -203,8 +203,11 @@ AnyTensor Call::tensor_of(const std::string& word, std::optional<Scalar> type) c
   if (names_file(word)) {
     return upload(read_npy(word));
   }
-  if (const auto shape = read_counts(word); shape && is_planned_only_) {
-    return dense(type.value_or(type_), *shape);
+  const size_t colon = word.find(':');
+  if (const auto shape = read_counts(word.substr(0, colon)); shape && is_planned_only_) {
+    return dense(
+        colon == word.npos ? type.value_or(type_) : read_scalar(word, word.substr(colon + 1)),
+        *shape);
   }
   return upload(spelled_out(word, type.value_or(number_type_), routine_.name));
 }
@@ -302,6 +305,9 @@ AnyTensor Call::output(Scalar type, std::optional<Shape> shape) {
            routine_.name, listed(*shape), listed(found));
     }
     return outputs_.emplace_back(given);
+  }
+  if (outputs_.empty() && is_in_place_) {
+    return outputs_.emplace_back(input(0));
   }
   if (outputs_.empty()) {
     type = output_type().value_or(type);

@@ -104,6 +104,11 @@ class Call {
   const std::vector<AnyTensor>& outputs() const { return outputs_; }
   /// Drops the outputs, so that the routine can be launched again.
   void forget_outputs() { outputs_.clear(); }
+  /// The same, and the next first output is the first input.
+  void write_over_input() {
+    outputs_.clear();
+    is_in_place_ = true;
+  }
   /// The inputs, and the tensors of the flags that the routine has asked for.
   std::vector<AnyTensor> tensors_read() const;
 
@@ -115,6 +120,7 @@ class Call {
   const Builtin& routine_;
   Device device_;
   bool is_planned_only_;
+  bool is_in_place_ = false;
   std::map<std::string, std::string> flags_;
   Scalar type_ = Scalar::f32;
   std::optional<Scalar> working_type_;

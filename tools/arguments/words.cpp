@@ -32,7 +32,9 @@ Words list_items(std::string_view text) {
 bool names_file(const std::string& word) {
   const bool is_list = word.find(',') != std::string::npos && !word.ends_with(".npy") &&
                        access(word.c_str(), F_OK) != 0;
-  return !is_list && !read_counts(word) && !read_number(Scalar::f64, word);
+  const bool is_shape = read_counts(word) || (read_counts(word.substr(0, word.find(':'))) &&
+                                              access(word.c_str(), F_OK) != 0);
+  return !is_list && !is_shape && !read_number(Scalar::f64, word);
 }
 
 Scalar read_scalar(std::string_view option, std::string_view text) {

@@ -124,6 +124,23 @@ void add_fallback(const KernelState& kernel, AssumedLaunch& launch, KernelConten
   }
 }
 
+/// A call in place has a variant of its own. `call` has been launched.
+void launch_in_place(const Builtin& routine, Call& call) {
+  if (routine.inputs.empty() || call.outputs().empty()) {
+    return;
+  }
+  const AnyTensor output = call.outputs()[0];
+  if (output.storage().element_type().scalar != call.type(0) ||
+      !std::ranges::equal(output.shape(), call.shape(0))) {
+    return;
+  }
+  call.write_over_input();
+  try {
+    routine.launch(call);
+  } catch (const UsageError&) {  // NOLINT(bugprone-empty-catch): this routine allows none.
+  }
+}
+
 void build_routine(const Builtin& routine, const KernelChoice& choice, const BuildOptions& options,
                    const std::vector<Target>& targets) {
   const FactOptions& facts = options.facts;
@@ -131,6 +148,11 @@ void build_routine(const Builtin& routine, const KernelChoice& choice, const Bui
       !facts.ranks.empty() || facts.large || facts.overlap || facts.buffer_grid) {
     fail("{} is a routine, which takes only its inputs' shapes, --type and its own flags: {}",
          routine.name, routine.usage());
+  }
+  for (const std::string& word : options.arguments) {
+    if (!names_file(word) && word.find(',') != std::string::npos) {
+      fail("a routine is built for shapes, such as 64x512, and '{}' is a list of numbers.", word);
+    }
   }
   // Without a type, a routine would take one that depends on the target.
   KernelChoice typed = choice;
@@ -141,6 +163,9 @@ void build_routine(const Builtin& routine, const KernelChoice& choice, const Bui
     for (const Combination& each : combinations(typed, options)) {
       Call call(routine, each.choice, options.arguments, device, true);
       routine.launch(call);
+      if (!options.no_fallback) {
+        launch_in_place(routine, call);
+      }
     }
   };
   build_routines(options.output, targets, calls,
@@ -160,16 +185,15 @@ void build(const KernelChoice& choice, const BuildOptions& options) {
     build_routine(*routine, choice, options, targets);
     return;
   }
-  if (!options.arguments.empty() || !choice.builtin_flags.empty()) {
-    fail("{} is not a routine of the library, so it takes no inputs, and none of their flags.",
-         choice.source);
-  }
   detail::ModuleContents module;
   if (options.adds && std::filesystem::exists(options.output)) {
     module = detail::read_module(options.output);
   }
 
   const Source source(choice);
+  if (!options.arguments.empty()) {
+    fail("{} is not a routine of the library, so it takes no inputs.", choice.source);
+  }
   const KernelState* only =
       choice.name || choice.source.empty() ? &source.choose(choice.name) : nullptr;
   for (const NamedKernel& kernel : source.kernels()) {

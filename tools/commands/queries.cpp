@@ -1,6 +1,7 @@
 // `kiln list`, `kiln devices`, `kiln flags` and `kiln tuning`.
 
 #include <algorithm>
+#include <set>
 
 #include "arguments/words.hpp"
 #include "kiln/runtime/tuning.hpp"
@@ -36,8 +37,12 @@ void list_kernels(const KernelChoice& choice, bool with_details) {
 }
 
 void list_module(const std::string& path, bool with_details) {
+  std::set<std::string> named;
   for (const detail::KernelContents& kernel : detail::read_module(path)) {
-    print(kernel.name + (kernel.is_routine ? " (for load_routines)\n" : "\n"));
+    const std::string line = kernel.name + (kernel.is_routine ? " (for load_routines)\n" : "\n");
+    if (with_details || named.insert(line).second) {
+      print(line);
+    }
     for (size_t i = 0; with_details && i < kernel.variants.size(); ++i) {
       print(format("  {}\n", describe(kernel.variants[i], kernel.params)));
     }

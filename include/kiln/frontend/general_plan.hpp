@@ -19,6 +19,10 @@ bool plans_for_modules(const Device& device);
 /// makes those of the other sizes too.
 bool builds_for_any_size(const Device& device);
 
+/// While a module is built, adds the general plan of a step that only other calls of the routine
+/// take. Otherwise it does nothing.
+void also_build(const Queue& queue, const std::function<void()>& launch);
+
 void launch_either_plan(const Queue& queue, const std::function<void()>& launch);
 
 /// Calls `launch`, and if no module has one of its kernels, calls it again for the general plan.

@@ -1,5 +1,7 @@
 // Runs a program's calls on a stand-in for each target, and compiles what they launch.
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
@@ -90,6 +92,9 @@ class Collector {
 void write_module(const std::string& path, const detail::ModuleContents& module) {
   try {
     const fs::path destination = fs::weakly_canonical(fs::absolute(path));
+    if (access(destination.parent_path().c_str(), W_OK) != 0) {
+      throw std::system_error(errno, std::generic_category());
+    }
     const TemporaryFolder folder(destination.parent_path());
     std::ofstream file(folder.path() / "module", std::ios::binary);
     file << encode_module(module);
@@ -127,7 +132,7 @@ void build_routines(const std::string& path, const std::vector<Target>& targets,
     device.wait();
     if (stand_in.take_kernels().empty()) {
       throw UsageError(
-          "the calls of build_routines launch no kernel on the device that they are given.");
+          "the stated calls launch no kernel: they are empty, or not on the device that is given.");
     }
   }
   write_module(path, module);

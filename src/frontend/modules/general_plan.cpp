@@ -36,6 +36,14 @@ bool builds_for_any_size(const Device& device) {
   return plans_for_any_size() && build_on(device) != nullptr;
 }
 
+void also_build(const Queue& queue, const std::function<void()>& launch) {
+  if (const RoutineBuild* build = build_on(queue.device);
+      build != nullptr && build->has_fallbacks()) {
+    const PlanningScope general(Planning::general);
+    launch();
+  }
+}
+
 void launch_either_plan(const Queue& queue, const std::function<void()>& launch) {
   if (!plans_for_modules(queue.device) || plans_for_any_size()) {
     launch();

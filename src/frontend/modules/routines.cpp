@@ -22,6 +22,8 @@ namespace {
 struct Loaded {
   std::mutex mutex;
   std::deque<KernelContents> kernels;
+  /// The names of the kernels that are not routines'.
+  std::set<std::string> others;
   std::atomic<size_t> modules = 0;
 };
 
@@ -35,12 +37,17 @@ constinit std::atomic<const DeviceState*> building_device = nullptr;
 constinit const RoutineBuild* running_build = nullptr;
 
 void load(ModuleContents module, std::string_view origin) {
-  std::erase_if(module, [](const KernelContents& kernel) { return !kernel.is_routine; });
-  if (module.empty()) {
+  if (std::ranges::none_of(module, &KernelContents::is_routine)) {
     throw UsageError(format("{} has no routines. Its kernels are for Module::load.", origin));
   }
   const std::scoped_lock lock(loaded().mutex);
-  std::ranges::move(module, std::back_inserter(loaded().kernels));
+  for (KernelContents& kernel : module) {
+    if (kernel.is_routine) {
+      loaded().kernels.push_back(std::move(kernel));
+    } else {
+      loaded().others.insert(kernel.name);
+    }
+  }
   ++loaded().modules;
 }
 
@@ -83,6 +90,27 @@ std::string digest_assuming(const KernelState& kernel, Specialization launch,
   } catch (const UsageError&) {
     return {};
   }
+}
+
+std::string why_missing(const KernelState& kernel, const Target& target) {
+  if (loaded_modules() == 0) {
+    return "the program has not called load_routines";
+  }
+  std::set<std::string_view> targets;
+  for (const StoredVariant* variant : variants_of(kernel, Match::name)) {
+    if (runs_on(target, *variant)) {
+      return "it was built for other types, ranks, sizes, options or captures, or by another C++ "
+             "compiler or version of Kiln";
+    }
+    targets.insert(variant->needs.target);
+  }
+  if (!targets.empty()) {
+    return format("it was built for {} only", fmt::join(targets, ", "));
+  }
+  const std::scoped_lock lock(loaded().mutex);
+  return loaded().others.contains(kernel.name())
+             ? "the module has it from its source file, which serves only Module::kernel"
+             : "no loaded module has it";
 }
 
 }  // namespace
@@ -139,22 +167,11 @@ void throw_missing(const KernelState& kernel, const DeviceState& device,
       types.push_back(to_string(facts.type));
     }
   }
-  std::set<std::string_view> targets;
-  bool has_target = false;
-  for (const StoredVariant* variant : variants_of(kernel, Match::name)) {
-    targets.insert(variant->needs.target);
-    has_target = has_target || runs_on(device.target(), *variant);
-  }
-  const std::string why = loaded_modules() == 0 ? "the program has not called load_routines"
-                          : targets.empty()     ? "no loaded module has it"
-                          : !has_target
-                              ? format("it was built for {} only", fmt::join(targets, ", "))
-                              : "it was built for other types, ranks, sizes or options, or by "
-                                "another version of Kiln";
+  const std::string why = why_missing(kernel, device.target());
   throw MissingKernel(message_at(
       caller,
       format("kernel '{}' on ({}) has no code for the device '{}' ({}): {}. The small "
-             "runtime cannot compile. Build this call with kiln build or build_routines, "
+             "runtime cannot compile. Build this call with build_routines, "
              "or link kiln::kiln ahead of kiln::runtime.",
              kernel.name(), fmt::join(types, ", "), device.name(), device.target().name, why)));
 }

@@ -7,6 +7,7 @@
 #include "kernels/reductions/passes.hpp"
 #include "kernels/reductions/segments.hpp"
 #include "kernels/strided/axes.hpp"
+#include "kernels/strided/matrices.hpp"
 #include "kiln/frontend/general_plan.hpp"
 #include "kiln/kernels/elementwise.hpp"
 
@@ -29,7 +30,13 @@ void reduce_axes(const detail::Queue& queue, const AnyTensor& x, Dimensions kept
                  bool divides) {
   const bool reduces_all = kept.empty();
   kept = merged_for(kept, 0);
+  const size_t count = reduced.size();
   reduced = merged(reduced);
+  if (reduced.size() > 1) {
+    reduced = with_rank_kept(reduced, count);
+  } else if (count > 1) {
+    detail::also_build(queue, [&] { dense_copy(queue, x); });
+  }
   // If every axis is reduced, `kept` is one dummy axis of extent 1. The copy below leaves it out,
   // because with it the tensor could have more than `max_rank` axes.
   const bool has_no_rows = reduced.size() > 1 && reduces_all;

@@ -4,6 +4,7 @@
 
 #include "kernels/checks.hpp"
 #include "kernels/strided/axes.hpp"
+#include "kiln/frontend/general_plan.hpp"
 #include "kiln/kernels/elementwise.hpp"
 
 namespace kiln::kernels {
@@ -51,6 +52,7 @@ std::optional<AnyTensor> view_of_rows(const AnyTensor& tensor, int axis) {
 }
 
 AnyTensor rows_along(const detail::Queue& queue, const AnyTensor& tensor, int axis) {
+  detail::also_build(queue, [&] { dense_copy(queue, tensor); });
   const std::optional<AnyTensor> view = view_of_rows(tensor, axis);
   return view ? *view
               : *view_of_rows(dense_copy(queue, with_axis_last(tensor, axis)),

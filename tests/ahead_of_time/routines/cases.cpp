@@ -31,7 +31,7 @@ Tensor<i32> indices(const Device& device, const Shape& shape, Index limit) {
 template <class T = f32>
 AnyTensor result(const Device& device, const Shape& shape,
                  const std::function<void(const AnyTensor&)>& call) {
-  const Tensor<T> output = filled<T>(device, shape, [](Index) { return T(1); });
+  AnyTensor output = filled<T>(device, shape, [](Index) { return T(1); });
   call(output);
   return output;
 }
@@ -105,6 +105,18 @@ AnyTensor pooled(const Device& d, Sizes s) {
                 [&](const AnyTensor& y) { kernels::pool2d(d, x, 2, y); });
 }
 
+/// Dense at the stated sizes, and otherwise a transposed view, which some routines must copy.
+AnyTensor either_layout(const Device& d, Sizes s) {
+  return s.n % 2 == 0 ? numbers(d, {s.m, s.k}) : numbers(d, {s.k, s.m}).permute({1, 0});
+}
+
+AnyTensor outer_sums(const Device& d, Sizes s) {
+  // With the stated first extent of 1, the reduced axes need no copy.
+  return result(d, {s.m}, [&](const AnyTensor& y) {
+    kernels::sum(d, numbers(d, {s.n % 2 + 1, s.m, s.k}), {0, 2}, y);
+  });
+}
+
 AnyTensor spectrum(const Device& d, Sizes s) {
   return result(d, {s.m, s.k, 2},
                 [&](const AnyTensor& y) { kernels::fft(d, numbers(d, {s.m, s.k, 2}), 1, y); });
@@ -118,7 +130,7 @@ Case on_rows(const std::string& name, const std::function<Shape(Sizes)>& shape_o
              const OnRows& call) {
   return {name, [=](const Device& d, Sizes s) {
             return result<T>(d, shape_of(s),
-                             [&](const AnyTensor& y) { call(d, numbers(d, {s.m, s.k}), y); });
+                             [&](const AnyTensor& y) { call(d, either_layout(d, s), y); });
           }};
 }
 
@@ -139,6 +151,7 @@ const std::vector<Case>& cases() {
       {"own_kernel", own_kernel},
       {"compact", compacted},
       {"pool2d", pooled},
+      {"outer_sums", outer_sums},
       {"fft", spectrum, false},
       on_rows("softmax", same, [](D d, X x, X y) { softmax(d, x, 1, y); }),
       on_rows("layer_norm", same,

@@ -79,7 +79,8 @@ TEST_CASE("a build that cannot be right is refused, and leaves the file as it wa
   CHECK_THROWS_WITH(
       build_routines(path, sm_80, [&](const Device&) { build_routines(path, sm_80, one); }),
       says("is running already"));
-  CHECK_THROWS_WITH(build_routines("/nowhere/a.kbin", sm_80, one), says("/nowhere"));
+  CHECK_THROWS_WITH(build_routines("/nowhere/a.kbin", sm_80, one),
+                    says("cannot write '/nowhere/a.kbin': No such file"));
   CHECK_THROWS_WITH(targets_named("cpu,sm_1"), says("unknown target 'sm_1'"));
   std::string kept;
   std::ifstream(path) >> kept;
@@ -127,15 +128,14 @@ TEST_CASE("the small runtime gives the compiler's results from a module", "[smal
   CHECK(general_plans > cases().size() / 2);
 }
 
-TEST_CASE("a call that no module has is refused with the cause", "[small]") {
+TEST_CASE("a call that no module has is refused with the cause", "[misses]") {
   load_routines(module_path());
   const Device device = Device::open();
   const Tensor<f64> x = device.empty<f64>({4, 4});
   CHECK_THROWS_WITH(kernels::softmax(device, x, 1, x),
                     says("routines_test.cpp:") && says("kernel 'normalize' on (f64, f64") &&
                         says("built for other types") && says("build_routines"));
-  CHECK_THROWS_WITH(named("fft").run(device, {2, 2, 7}),
-                    says("other types, ranks, sizes or options"));
+  CHECK_THROWS_WITH(named("fft").run(device, {2, 2, 7}), says("other types, ranks, sizes"));
 
   // It has the name and the parameters of one that was built, and computes something else.
   const auto triple = kernel("triple", [](InOut<f32> y) {
@@ -147,7 +147,12 @@ TEST_CASE("a call that no module has is refused with the cause", "[small]") {
   CHECK_THROWS_WITH(stranger.launch(device, Grid(1, 1), device.empty<f32>(1)),
                     says("no loaded module has it"));
 
+  load_routines(KEPT "/version_4.kbin");
+  const auto tell = kernel("tell", [](Out<f32> y) { y[0] = 1; });
+  CHECK_THROWS_WITH(tell.launch(device, Grid(1, 1), device.empty<f32>(1)),
+                    says("serves only Module::kernel"));
+
   CHECK_THROWS_WITH(Module::load(module_path()).kernel("triple"), says("only routines"));
-  CHECK_THROWS_WITH(load_routines(KEPT_MODULE), says("has no routines"));
+  CHECK_THROWS_WITH(load_routines(KEPT "/version_3.kbin"), says("has no routines"));
   CHECK_THROWS_WITH(build_routines("a.kbin", {device.target()}, {}), says("needs the compiler"));
 }
