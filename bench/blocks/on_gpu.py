@@ -137,7 +137,7 @@ def checked_milliseconds(case: Case, side: Side) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", type=Path, help="build/lib/block_programs.so")
+    parser.add_argument("programs", type=Path, help="block_programs.so, or programs.hpp")
     programs = kiln.load(parser.parse_args().programs)
     print(torch.cuda.get_device_name(), "PyTorch", torch.__version__, "Triton", triton.__version__)
     print("| Case | Kiln ms | Over Triton | Over PyTorch |\n|---|--:|--:|--:|")
