@@ -3,10 +3,9 @@ list(FILTER sources EXCLUDE REGEX "/main.cpp$")
 add_library(kiln_commands STATIC ${sources})
 target_include_directories(kiln_commands PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(kiln_commands PUBLIC kiln_private)
-# These only check arguments, record kernels, or wait for clang.
-set_source_files_properties(
-  sources/builtins.cpp arguments/call.cpp arguments/covering.cpp lint/clang_query.cpp
-  lint/host_variables.cpp lint/lint.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# These only check arguments or wait for clang.
+set_source_files_properties(arguments/covering.cpp lint/clang_query.cpp lint/host_variables.cpp
+                            lint/lint.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # The command carries the matchers of `kiln lint`, so it needs no file beside it.
 foreach(query bare_return element_reference host_variables)
