@@ -10,6 +10,8 @@ kiln_suite(blocks sse [bits] KILN_DEVICE=cpu KILN_CPU_ISA=sse)
 kiln_suite(blocks check [device],[races] KILN_DEVICE=check)
 kiln_suite(blocks check-lowered [device] KILN_DEVICE=check KILN_CHECK_OPTIMIZED=1
            KILN_CHECK_TARGET=sm_90a)
+kiln_suite(blocks check-little-memory [little_memory] KILN_DEVICE=check KILN_CHECK_OPTIMIZED=1
+           KILN_CHECK_TARGET=vulkan1.3-plane8)
 kiln_suite(blocks emulated-sm_80 [device],[bits],[banks],[large] ${emulated} KILN_EMULATOR_ARCH=sm_80)
 kiln_suite(blocks emulated-sm_90a [device],[bits],[banks] ${emulated} KILN_EMULATOR_ARCH=sm_90)
 # lavapipe takes over a minute to compile the long ones.

@@ -44,6 +44,22 @@ TEST_CASE("a reduction halves its axis, whatever its side", "[device]") {
       wanted(std::minus()));
 }
 
+TEST_CASE("planes exchange a reduction's elements in pieces where shared memory is short",
+          "[little_memory]") {
+  const Array x = Random(1).array(
+      Scalar::f32, GENERATE(Shape{128, 80}, Shape{100, 100}, Shape{24, 400}, Shape{12, 1024}));
+  const Shape reduced = {x.shape[0], 1};
+  const auto both = [](const Reals& block) {
+    // With two uses, it is held in registers.
+    const Reals doubled = block * 2;
+    return doubled.reduce(1, std::minus()) + doubled.max(1);
+  };
+  expect_same(through(x, reduced, both), array_of(reduced, [&](const Shape& at) {
+                const std::vector<f32> line = line_of(x, at, 1);
+                return 2 * halved(line, std::minus()) + 2 * std::ranges::max(line);
+              }));
+}
+
 TEST_CASE("max and argmax pass over a NaN, and take the first of equals", "[device]") {
   const Array x({2, 5}, {NAN, 3, -1, 3, -1, 2, 2, NAN, 7, 0});
   const auto all = [](const Reals& block) {

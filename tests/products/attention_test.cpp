@@ -127,6 +127,23 @@ TEST_CASE("one query reads whole steps of keys, and a ragged one", "[large]") {
         Scalar::f32, random);
 }
 
+TEST_CASE("attention fits a device with 32 KiB of shared memory", "[little_memory]") {
+  Random random(5);
+  const auto with = [&](Scalar type, Index heads, Index queries, Index size) {
+    const Problem problem = {random.array(type, {1, heads, queries, size}),
+                             random.array(type, {1, 1, 70, size}),
+                             random.array(type, {1, 1, 70, size}),
+                             Array({1}, 70),
+                             1 / std::sqrt(size),
+                             Causal::from_end};
+    INFO(heads << " heads of " << size << ", and " << queries << " queries");
+    check(problem, {.causal = problem.causal, .window = 100}, type, random);
+  };
+  with(Scalar::f64, 1, 3, 2);
+  with(Scalar::f32, 1, 5, 80);
+  with(Scalar::f32, 64, 1, 128);
+}
+
 TEST_CASE("large heads run, with tiles or without", "[device]") {
   Random random(2);
   for (const Index size : {512, 1030}) {

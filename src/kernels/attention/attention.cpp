@@ -195,13 +195,17 @@ AttentionDesign design_for(const Target& target, const Tensors& all, Scalar sum,
                           std::ranges::count(target.matrix_shapes, type, &MatrixShape::input) != 0;
   design.is_approximate =
       design.rounds_weights && !design.has_cap && !design.has_function && !is_reproducible();
-  const Index rows =
-      std::min(sizes_for(target).attention_queries, Index(std::bit_floor(u64(most_sums / size))));
+  // A step's weights pass through shared memory, and so do the queries of several heads.
+  const auto fitting = [&](Index columns) {
+    return Index(std::bit_floor(target.max_shared_bytes / 2 / u64(columns * bytes_of(sum))));
+  };
+  const Index rows = std::min({sizes_for(target).attention_queries,
+                               Index(std::bit_floor(u64(most_sums / size))), fitting(key_step)});
   // Matrix units may round differently for another number of rows.
   const bool decodes = extent(all.output, -2) == 1 && !detail::plans_for_any_size() &&
                        !(design.rounds_weights && is_reproducible());
   design.queries = decodes ? 1 : rows;
-  design.heads = decodes ? std::min(design.group, rows) : 1;
+  design.heads = decodes ? std::min({design.group, rows, fitting(design.key_size)}) : 1;
   while (design.group % design.heads != 0) {
     --design.heads;
   }

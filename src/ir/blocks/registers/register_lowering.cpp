@@ -46,15 +46,6 @@ std::vector<Index> rounds_of(const Layout& layout, size_t axis, Index side, bool
   return rounds;
 }
 
-/// The position with only the bits in `kept`, which close up.
-Index compacted(Index position, Index kept) {
-  Index result = 0;
-  for (Index weight = 1; kept != 0; kept &= kept - 1, weight *= 2) {
-    result |= (position & kept & -kept) != 0 ? weight : 0;
-  }
-  return result;
-}
-
 }  // namespace
 
 Home RegisterLowering::make_home(Value block, bool is_variable) {
@@ -137,48 +128,6 @@ void RegisterLowering::reduce_lanes(const Reduction& reduction, Sites& sites, El
   sites = Sites::of(b_, without_bits(*sites.layout, axis, apart), {1, 1, 1, 1});
   sites.points = points;
   held = combine(reduction, held, upper, sites.shifted(axis, apart), apart);
-}
-
-/// Each plane writes its slot, and every unit then reads all the slots. `remaining` has the bits of
-/// the axis that are still to be combined, and `bits` those of them that number the slots.
-void RegisterLowering::gather_planes(const Reduction& reduction, Sites& sites, Elements& held,
-                                     Index bits, Index remaining) {
-  const size_t axis = reduction.axis;
-  const auto in_slots = [&](const Sites& given) {
-    const auto compact = [&](Point& point) {
-      point.at(axis) = compacted(point.at(axis), remaining);
-    };
-    Layout layout = *given.layout;
-    // A unit beyond the axis stays so.
-    const auto beyond = Index(std::bit_ceil(u64(reduction.side())));
-    for (Point& bit : layout) {
-      bit.at(axis) = bit.at(axis) >= beyond ? bit.at(axis) : compacted(bit.at(axis), remaining);
-    }
-    Sites moved = Sites::of(b_, layout, {1, 1, 1, 1});
-    moved.points = given.points;
-    std::ranges::for_each(moved.points, compact);
-    return moved;
-  };
-  Point shape = reduction.work.sides;
-  shape.at(axis) = Index{1} << std::popcount(u64(remaining));
-  std::vector<Home> slots;
-  step([&] {
-    for (const Values& elements : held) {
-      slots.push_back(allocate(b_.type(elements[0]).scalar, shape));
-      slots.back()->write(b_, in_slots(sites), elements);
-    }
-  });
-  const std::vector<Point> points = sites.points;
-  sites = Sites::of(b_, without_bits(*sites.layout, axis, bits), {1, 1, 1, 1});
-  sites.points = points;
-  for (Index rest = bits; rest != 0; rest &= rest - 1) {
-    sites = sites.repeated(axis, 2, rest & -rest);
-  }
-  step([&] {
-    for (size_t i = 0; i < held.size(); ++i) {
-      held[i] = slots[i]->read(b_, in_slots(sites));
-    }
-  });
 }
 
 void RegisterLowering::reduce_own(const Reduction& reduction, Sites& sites, Elements& held,

@@ -42,6 +42,8 @@ class RegisterLowering : public Lowering {
   /// One round, whose pairs are in one unit or in one plane. `sites` become those of the results.
   void reduce_own(const Reduction& reduction, Sites& sites, Elements& held, Index apart);
   void reduce_lanes(const Reduction& reduction, Sites& sites, Elements& held, Index apart);
+
+  // register_exchange.cpp
   /// Gives each unit the elements of other planes that differ from its own in `bits` of the axis.
   void gather_planes(const Reduction& reduction, Sites& sites, Elements& held, Index bits,
                      Index remaining);
