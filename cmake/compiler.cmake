@@ -31,7 +31,7 @@ if(KILN_WERROR)
 endif()
 
 # kiln_precompile(TARGET [HEADER...]): the standard library takes half of a typical file's time. The
-# lint compiles each file without this, so a missing include still fails there.
+# lint compiles without this, so an include that a whole folder lacks still fails there.
 function(kiln_precompile target)
   target_precompile_headers(
     ${target} PRIVATE <algorithm> <atomic> <chrono> <cmath> <deque> <filesystem> <functional> <list>

@@ -15,8 +15,9 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from joined_sources import Unit, batches, joined
 
 JOBS = 2
 QUERY = Path(__file__).resolve().parent.parent / "tools/lint/bare_return.query"
@@ -24,16 +25,6 @@ QUERY = Path(__file__).resolve().parent.parent / "tools/lint/bare_return.query"
 
 class LintError(Exception):
     """A check could not be run."""
-
-
-@dataclass
-class Unit:
-    """A source file, with how it is compiled and every file that it reads."""
-
-    source: Path
-    directory: str
-    flags: list[str]
-    reads: list[Path] = field(default_factory=list)
 
 
 def run(command: Iterable[str | Path], cwd: str | None = None) -> subprocess.CompletedProcess[str]:
@@ -161,21 +152,30 @@ class Checker:
 
     def run(self, check: Callable[[Unit], str], units: list[Unit]) -> tuple[list[str], int]:
         """The check's objections, and how many units it had to run on."""
-        stamps = [(unit, self.stamp(check, unit)) for unit in units]
-        pending = [(unit, stamp) for unit, stamp in stamps if not stamp.exists()]
+        stamps = {unit.source: self.stamp(check, unit) for unit in units}
+        pending = [unit for unit in units if not stamps[unit.source].exists()]
 
-        def one(job: tuple[Unit, Path]) -> str:
-            unit, stamp = job
-            objection = check(unit)
-            if not objection:
-                # Without a writable cache, lint is only slower.
-                with contextlib.suppress(OSError):
-                    self.folder.mkdir(parents=True, exist_ok=True)
-                    stamp.touch()
-            return objection
+        def passes_joined(batch: list[Unit]) -> bool:
+            with joined(batch) as unit:
+                return not check(unit)
+
+        def objections_to(batch: list[Unit]) -> list[str]:
+            """Only a unit's own check objects: its neighbours may be why it fails with them."""
+            if len(batch) == 1:
+                if objection := check(batch[0]):
+                    return [objection]
+            elif not passes_joined(batch):
+                half = len(batch) // 2
+                return objections_to(batch[:half]) + objections_to(batch[half:])
+            # Without a writable cache, lint is only slower.
+            with contextlib.suppress(OSError):
+                self.folder.mkdir(parents=True, exist_ok=True)
+                for unit in batch:
+                    stamps[unit.source].touch()
+            return []
 
         with ThreadPoolExecutor(JOBS) as pool:
-            texts = list(pool.map(one, pending))
+            texts = [text for found in pool.map(objections_to, batches(pending)) for text in found]
         # A fault in a header is found once for each unit that includes it.
         parts = (part for text in texts for part in re.split(r"(?m)^(?=\S.*: error: )", text))
         return list(dict.fromkeys(filter(None, parts))), len(pending)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import clang_checks
 import floors
-from clang_checks import LintError, Unit
+from clang_checks import LintError
+from joined_sources import Unit
 
 ROOT = Path(__file__).resolve().parent.parent
 CPP = (".cpp", ".hpp", ".h", ".cu")

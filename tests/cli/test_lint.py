@@ -121,6 +121,45 @@ class WithClang(unittest.TestCase):
         for _ in range(2):
             self.assertIn("use nullptr", check("one", {"a.hpp": "int* p = 0;\n"})[0])
 
+    def check_folder(self, sources):
+        """The objections, and the names of the files that clang-tidy ran on."""
+        checks = "modernize-use-nullptr,misc-unused-using-decls,readability-duplicate-include"
+        root = self.folder / "sources"
+        write(root, sources | {".clang-tidy": f"Checks: -*,{checks}\nWarningsAsErrors: '*'\n"})
+        write(root, {"a.hpp": "#pragma once\nnamespace n { int f(); }\n"})
+        ran = []
+
+        def tidy(unit):
+            ran.append(unit.source.name)
+            return clang_checks.tidy(unit)
+
+        units = [self.unit(root / name, "") for name in sources]
+        return "".join(clang_checks.Checker(root).run(tidy, units)[0]), sorted(ran)
+
+    def test_a_folders_sources_are_checked_in_one_run(self):
+        sources = {f"{name}.cpp": f'#include "a.hpp"\nint {name};' for name in "abc"}
+        self.assertEqual(self.check_folder(sources), ("", ["joined.cpp"]))
+        self.assertEqual(self.check_folder(sources), ("", []))
+
+    def test_a_fault_among_joined_sources_has_its_own_file_and_line(self):
+        for line, message in [
+            ("int* p = 0;", "use nullptr"),
+            ("using n::f;", "using decl 'f' is unused"),
+            ('#include "a.hpp"', "duplicate include"),
+        ]:
+            with self.subTest(line):
+                clean = f"// {line}\n"
+                sources = {"a.cpp": clean, "b.cpp": f'#include "a.hpp"\n{line}\n', "c.cpp": clean}
+                objections, _ = self.check_folder(sources)
+                self.assertRegex(objections, rf"sources/b\.cpp:2:\d+: error: {message}")
+                self.assertNotIn("joined", objections)
+
+    def test_sources_that_clash_pass_apart(self):
+        seen = {"a.cpp": "static int x = 1;\n", "b.cpp": "static int x = 2;\n"}
+        self.assertEqual(self.check_folder(seen), ("", ["a.cpp", "b.cpp"]))
+        unseen = {"a.cpp": "enum { x };\n", "b.cpp": "enum { x };\n"}
+        self.assertEqual(self.check_folder(unseen), ("", ["a.cpp", "b.cpp", "joined.cpp"]))
+
 
 if __name__ == "__main__":
     unittest.main()
