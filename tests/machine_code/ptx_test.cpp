@@ -56,6 +56,18 @@ TEST_CASE("each kernel asks for the lowest version of PTX that takes it", "[nvid
   check_lowest_version(group, "sm_90a");
 }
 
+TEST_CASE("an integer's magnitude avoids abs, which ptxas takes as never negative", "[nvidia]") {
+  const auto check = []<class T>(T) {
+    const auto sign = kernel(
+        "sign", [](In<T> x, Out<i32> y) { y[0] = select(abs(Val<T>(x[0])) < 0, 0x1234, 0x4321); });
+    const std::string ptx = assembly_of(sign, "sm_90");
+    CHECK_THAT(ptx, !says("abs.s") && says("negated"));
+    CHECK(assemble(ptx, Target::named("sm_90")).status == 0);
+  };
+  check(i32());
+  check(i64());
+}
+
 TEST_CASE("a group's widest product of 8-bit floats is added in f32, and spills nothing",
           "[nvidia]") {
   const auto wide =

@@ -33,4 +33,9 @@ void spell_async_in_ptx(ir::Function& kernel, const Target& target, bool repeats
 /// Runs after `polish`, because the range of such an index is no longer known.
 void count_down_trips(ir::Function& kernel);
 
+/// Replaces each `abs` of an integer in the PTX with the greater of it and its negation. ptxas
+/// takes the result of `abs` as never negative, but that of the least integer wraps. It works on
+/// the text because LLVM makes `abs` from other spellings until its last step.
+std::string spell_wrapping_abs(std::string_view text);
+
 }  // namespace kiln::ptx

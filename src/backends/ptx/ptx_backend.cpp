@@ -330,7 +330,7 @@ Binary compile_for_ptx(ir::Function& kernel, const Target& target, const Backend
   emitter.run(binary);
   emitter.run_functions<PtxEmitter>(binary, target, module.module());
   module.finish(gpu_passes, options, ptx::pair_conversions);
-  binary.code = module.assembly(false);
+  binary.code = ptx::spell_wrapping_abs(module.assembly(false));
   if (options.show_assembly) {
     options.show_assembly(binary.code);
   }
