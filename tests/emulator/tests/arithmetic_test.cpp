@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "harness.hpp"
 
 using namespace test;
@@ -52,12 +54,31 @@ TEST_CASE("integer arithmetic wraps, widens and saturates") {
       {"min.s32 r0, -1, 1", 0xffffffff},
       {"min.u32 r0, -1, 1", 1},
       {"abs.s16 h0, -5", 5},
+      {"abs.s16 h0, 0x8001", 0x7fff},
+      {"abs.s32 r0, 0x7fffffff", 0x7fffffff},
+      {"abs.s64 d0, 0x8000000000000001", 0x7fffffffffffffff},
+      {"neg.s16 h1, 0x8000; max.s16 h0, h1, 0x8000", 0x8000},
+      {"neg.s32 r1, 0x80000000; max.s32 r0, r1, 0x80000000", 0x80000000},
+      {"neg.s64 d1, 0x8000000000000000; max.s64 d0, d1, 0x8000000000000000", 0x8000000000000000},
       {"sad.s32 r0, -3, 4, 10", 17},
       {"dp4a.s32.u32 r0, 0xff020304, 0xff010101, 1", 0xffffff0b},
       {"add.cc.u32 r1, -1, 1; addc.cc.u32 r1, -1, 0; addc.u32 r0, 4, 0", 5},
       {"sub.cc.u64 d1, 0, 1; subc.u64 d0, 5, 1", 3},
       {"mad.lo.cc.u32 r1, -1, -1, -1; madc.hi.u32 r0, -1, -1, 0", 0xffffffff},
   });
+}
+
+TEST_CASE("abs of the least integer is junk that is never negative") {
+  // Each leaves the top of its result at the top of r0.
+  for (const std::string code :
+       {"abs.s16 h0, 0x8000; mov.b32 r0, {0, h0};", "abs.s32 r0, 0x80000000;",
+        "abs.s64 d0, 0x8000000000000000; mov.b64 {_, r0}, d0;"}) {
+    INFO(code);
+    const Words results = run(code + "st.u32 [mine], r0;", 32);
+    const auto [least, largest] = std::ranges::minmax(results);
+    CHECK(least != largest);
+    CHECK(largest <= 0x7fffffff);
+  }
 }
 
 TEST_CASE("shifts clamp, and bit fields stop at the end of their value") {

@@ -1,5 +1,6 @@
 // Integer arithmetic.
 
+#include "ptx/block.hpp"
 #include "ptx/decoder.hpp"
 
 namespace emulator {
@@ -173,12 +174,24 @@ Handler decode_extreme(Decoder& in) {
   });
 }
 
+/// ptxas assumes that the result is never negative, so the type's least value does not reliably
+/// wrap. It gives junk with the sign bit clear, which is harmless only to code that discards it.
+void run_abs(Warp& warp, const Instruction& instruction, Mask lanes) {
+  const Type type = instruction.form.type;
+  const Bits largest = (Bits{1} << (type.bits - 1)) - 1;
+  for (const int lane : Lanes{lanes}) {
+    const Wide value = value_of(type, warp.row(instruction.slots[1])[lane]);
+    const auto magnitude = static_cast<Bits>(value < 0 ? -value : value);
+    warp.row(instruction.slots[0])[lane] =
+        magnitude <= largest ? magnitude : warp.block().grid().random.junk() & largest;
+  }
+}
+
 template <bool Absolute>
 Handler decode_sign(Decoder& in) {
   in.form.type = in.take_type("s16 s32 s64");
   in.uniform_operands(1);
-  return lanewise(
-      [](Inputs x) { return Absolute && value_of(x.form.type, x.a) >= 0 ? x.a : -x.a; });
+  return Absolute ? run_abs : lanewise([](Inputs x) { return -x.a; });
 }
 
 Handler decode_sad(Decoder& in) {
