@@ -94,27 +94,13 @@ Words Emitter::compute(const Inst& inst) {
     Words operands;
     for (const ir::Value operand : inst.operands) {
       const Words all = lanes(operand);
-      operands.push_back(
-          hide_wide_constant(all[lane % all.size()], inst.op, kernel_.type(operand).scalar));
+      const Id own = all[lane % all.size()];
+      operands.push_back(must_hide(inst, operand) ? hidden(own, kernel_.type(operand).scalar)
+                                                  : own);
     }
     result[lane] = inst.op == Op::splat ? operands[0] : emit_lanewise(m_, kernel_, inst, operands);
   }
   return result;
-}
-
-/// With planes of 16, lavapipe crashes on splitting a 64-bit value in halves, which it does for a
-/// constant mask or shift. Adding the top bit of the launch's fault tag, which is 0, hides the
-/// constant.
-Id Emitter::hide_wide_constant(Id operand, Op op, Scalar type) {
-  const bool is_wide_lavapipe = !target_.has(Feature::skipped_code) && target_.plane_dim >= 16;
-  const bool may_split = is_integer(type) && bit_width(type) == 64 &&
-                         (op == Op::div || op == Op::rem || ir::is_of(op, ir::Family::logic));
-  if (!is_wide_lavapipe || !may_split || !m_.bits(operand)) {
-    return operand;
-  }
-  const Id zero =
-      m_.op(S::OpShiftRightLogical, m_.type(type), {launch_word(word_fault_tag), m_.word(63)});
-  return m_.op(S::OpIAdd, m_.type(type), {operand, zero});
 }
 
 Words Emitter::collective(const Inst& inst) {
@@ -189,7 +175,8 @@ Id Emitter::shuffle(Id value, Scalar type, Id lane) {
   if (bit_width(type) == 64) {
     const Id wide = m_.type(Scalar::u64);
     const Id bits = is_float(type) ? m_.op(S::OpBitcast, wide, {value}) : value;
-    const Id half = hide_wide_constant(m_.constant(Scalar::u64, 32), Op::shr, Scalar::u64);
+    const Id plain = m_.constant(Scalar::u64, 32);
+    const Id half = crashes_on_halves() ? hidden(plain, Scalar::u64) : plain;
     const auto move_low_half = [&](Id whole) {
       const Id low = resize_integer(m_, whole, Scalar::u64, Scalar::u32);
       return resize_integer(m_, move(low, m_.type(Scalar::u32)), Scalar::u32, Scalar::u64);

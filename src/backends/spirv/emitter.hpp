@@ -47,11 +47,15 @@ class Emitter {
   Words all_lanes(const ir::Values& values);
   void emit(const ir::Inst& inst);
   Words compute(const ir::Inst& inst);
-  Id hide_wide_constant(Id operand, ir::Op op, Scalar type);
   Words collective(const ir::Inst& inst);
   void barrier();
   Id shuffle(Id value, Scalar type, Id lane);
   Id scope(spv::Scope which) { return m_.word(u32(which)); }
+
+  // hidden_operands.cpp
+  bool crashes_on_halves() const;
+  bool must_hide(const ir::Inst& inst, ir::Value operand) const;
+  Id hidden(Id value, Scalar type);
 
   // interface.cpp
   Id launch_word(unsigned word);

@@ -1,5 +1,6 @@
 #include "backends/spirv/lanewise.hpp"
 
+#include <bit>
 #include <limits>
 
 #include "backends/backend.hpp"
@@ -50,12 +51,24 @@ struct Operation {
   Id y;
 };
 
+/// On NVIDIA's driver, 64-bit quotients by a power of two lose a constant term of their dividends.
+Id signed_quotient(const Operation& o, Id divisor) {
+  const auto known = o.m.bits(divisor);
+  if (o.type != Scalar::i64 || !known || i64(*known) < 2 || !std::has_single_bit(*known)) {
+    return o.same(S::OpSDiv, {o.x, divisor});
+  }
+  const Id sign = o.same(S::OpShiftRightArithmetic, {o.x, o.integer(63)});
+  const Id bias = o.same(S::OpBitwiseAnd, {sign, o.integer(*known - 1)});
+  return o.same(S::OpShiftRightArithmetic,
+                {o.same(S::OpIAdd, {o.x, bias}), o.integer(std::countr_zero(*known))});
+}
+
 /// OpSRem and OpSMod are undefined on negative numbers, so a remainder comes from the quotient.
 Id divide_by(const Operation& o, Id divisor, bool wants_remainder) {
   if (!is_signed(o.type)) {
     return o.same(wants_remainder ? S::OpUMod : S::OpUDiv, {o.x, divisor});
   }
-  const Id quotient = o.same(S::OpSDiv, {o.x, divisor});
+  const Id quotient = signed_quotient(o, divisor);
   return wants_remainder ? o.same(S::OpISub, {o.x, o.same(S::OpIMul, {quotient, divisor})})
                          : quotient;
 }

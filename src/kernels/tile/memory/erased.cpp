@@ -43,8 +43,9 @@ class ErasedMemory final : public TileMemory {
     return (row < window_.rows.extent) & (column < window_.columns.extent);
   }
   Val<Index> index(const Val<Index>& row, const Val<Index>& column) const {
-    return ((window_.batch * window_.rows.extent + row) * window_.columns.extent + column) /
-           preferred().width;
+    const Index width = preferred().width;
+    return (window_.batch * window_.rows.extent + row) * (window_.columns.extent / width) +
+           column / width;
   }
 
   ErasedTensor tensor_;

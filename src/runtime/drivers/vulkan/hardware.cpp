@@ -113,7 +113,8 @@ std::vector<std::pair<Feature, bool>> offered(const Hardware& hardware, u32 plan
       {Feature::special_values,
        floats.shaderSignedZeroInfNanPreserveFloat32 != 0 &&
            (!has_f64 || floats.shaderSignedZeroInfNanPreserveFloat64 != 0)},
-      {Feature::float16, (v12.shaderFloat16 & floats.shaderSignedZeroInfNanPreserveFloat16) != 0 &&
+      {Feature::float16, (v12.shaderFloat16 & v10.features.shaderInt16 &
+                          floats.shaderSignedZeroInfNanPreserveFloat16) != 0 &&
                              subnormals(16) && rounding(16)},
       {Feature::f32_atomic_add, float_atomics.shaderBufferFloat32AtomicAdd != 0},
       {Feature::plane_waits, false},
