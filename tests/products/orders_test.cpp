@@ -1,6 +1,7 @@
 // The promise of the same bits, on inputs whose sums depend on their order.
 
 #include <cmath>
+#include <cstdio>
 
 #include "kernels/matmul/choices.hpp"
 #include "products/support.hpp"
@@ -190,7 +191,13 @@ TEST_CASE("in the reproducible mode, f32 has a CPU's bits on every device", "[or
     return results;
   };
   const auto wanted = run(Device::open(device().name() == "cpu" ? "check" : "cpu"));
-  const auto got = run(device());
+  auto got = run(device());
+  // lavapipe, which alone runs skipped code, divides exactly although it does not promise to.
+  const Target& own = device().target();
+  if (!own.has(Feature::exact_division) && own.has(Feature::skipped_code)) {
+    std::puts("SKIPPED: a CPU's bits in routines that divide: the device may divide inexactly");
+    got.resize(1);
+  }
   for (size_t i = 0; i < got.size(); ++i) {
     CAPTURE(i);
     CHECK((got[i] == wanted[i]));

@@ -30,12 +30,17 @@ bool Emitter::must_hide(const ir::Inst& inst, ir::Value operand) const {
   const Scalar type = kernel_.type(operand).scalar;
   const Op op = inst.op;
   if (is_float(type)) {
-    // NVIDIA's driver drops a rounding if the result is widened again, despite NoContraction.
+    // NVIDIA's driver seems to drop a rounding whose result is widened again.
     const Scalar result = kernel_.type(inst.result()).scalar;
     return op == Op::cast && is_float(result) && bit_width(result) > bit_width(type);
   }
   const auto constant = kernel_.bits(operand);
-  if (!constant || bit_width(type) != 64) {
+  if (!constant) {
+    // NVIDIA's assembler takes a magnitude as never negative. For dividends, see `signed_quotient`.
+    return (ir::is_of(op, ir::Family::comparison) && kernel_.defined_by(operand, Op::abs)) ||
+           (type == Scalar::i64 && (op == Op::div || op == Op::rem) && operand == inst.operands[0]);
+  }
+  if (bit_width(type) != 64) {
     return false;
   }
   // NVIDIA's driver multiplies a widened integer by the low half of a factor, as a signed number.

@@ -51,7 +51,8 @@ struct Operation {
   Id y;
 };
 
-/// On NVIDIA's driver, 64-bit quotients by a power of two lose a constant term of their dividends.
+/// On NVIDIA's driver, 64-bit quotients by a power of two seem to lose a constant term of their
+/// dividends. So they are shifts here, and the emitter hides the dividend.
 Id signed_quotient(const Operation& o, Id divisor) {
   const auto known = o.m.bits(divisor);
   if (o.type != Scalar::i64 || !known || i64(*known) < 2 || !std::has_single_bit(*known)) {
