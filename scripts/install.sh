@@ -15,6 +15,7 @@ declare -A packages=(
           mesa-vulkan-drivers pkgconf gdb"
   [lint]="clang-format-22 clang-tidy-22 clang-tools-22 shellcheck git"
   [bench]="opencl-headers ocl-icd-opencl-dev python3 glslang-tools libvulkan1"
+  [fuzz]="parallel"
   [release]="libclang-rt-22-dev"
   [root]="debootstrap debian-archive-keyring dpkg-dev file git"
   [examples]="libpcre2-dev libpng-dev libmpich-dev mpich"

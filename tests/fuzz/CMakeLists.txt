@@ -6,7 +6,8 @@ target_compile_options(fuzz_generator PUBLIC -O0)
 add_executable(kiln_fuzz main.cpp patterns.cpp compare_patterns.cpp blocks/compare.cpp
                          blocks/programs.cpp)
 target_link_libraries(kiln_fuzz PRIVATE fuzz_generator kiln_internal CLI11::CLI11)
-set_source_files_properties(blocks/compare.cpp PROPERTIES COMPILE_OPTIONS -O1)
+# These fill and compare whole buffers, for every kernel.
+set_source_files_properties(compare_patterns.cpp blocks/compare.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 add_test(NAME fuzz.cpu_and_cuda COMMAND kiln_fuzz --count 200 cpu cuda)
 set_tests_properties(fuzz.cpu_and_cuda PROPERTIES ENVIRONMENT

@@ -86,11 +86,15 @@ int run_patterns(const Options& options) {
     const Device device = Device::open(name);
     sides.push_back({name, device.target(), device});
   }
+  std::vector<std::string> only_compiled = options.compiled;
+  for (const Side& side : sides) {
+    std::erase(only_compiled, side.target.name);
+  }
   u64 faulting = 0;
   u64 failures = 0;
   for (u64 seed = options.first; seed < options.first + options.count; ++seed) {
     const PatternSample sample = generate_patterns(seed);
-    for (const std::string& name : options.compiled) {
+    for (const std::string& name : only_compiled) {
       announce(seed, name);
       jit::compile(sample.kernel.clone(), Target::named(name));
     }
@@ -180,7 +184,7 @@ int main(int argc, char** argv) try {
   CLI::Option* patterns = app.add_flag("--patterns", options.wants_patterns,
                                        "Make kernels of strides, borders and loops");
   app.add_flag("--blocks", options.wants_blocks, "Make programs in blocks")->excludes(patterns);
-  app.add_option("--compile", options.compiled, "A target that is only compiled for")
+  app.add_option("--compile", options.compiled, "A target to compile for, if no device has it")
       ->allow_extra_args(false)
       ->needs(patterns);
   app.add_flag("--all-ops", options.wants_all_ops, "Fail unless every op was used");
