@@ -123,7 +123,8 @@ int main(int count, char** words) {
     }
   } catch (const std::exception& error) {
     std::fprintf(stderr, "rank %d: %s\n", rank, error.what());
-    MPI_Abort(MPI_COMM_WORLD, 1);
+    // Without MPI_Finalize, this ends every rank. MPI_Abort could do so before the message is out.
+    return 1;
   }
   MPI_Finalize();
 }
