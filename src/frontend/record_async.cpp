@@ -210,8 +210,7 @@ void move_box(const Place& shared, Handle tensor, std::span<const IndexOperand> 
   const Value array = recorder.value(shared.reference);
   const size_t size = size_of(b.type(array).element());
   if (start.size() != layout.axes.size()) {
-    recorder.fail(
-        format("a tensor of rank {} is given {} indices.", layout.axes.size(), start.size()));
+    recorder.fail(format("{} is given {} indices.", layout.subject(), start.size()));
   }
   if (const auto problem = check_box(box, size)) {
     recorder.fail(*problem + ".");

@@ -129,6 +129,11 @@ void Recorder::declare_parameters(std::span<const ParamInfo> params) {
   }
 }
 
+std::string Recorder::TensorLayout::subject() const {
+  return position == 0 ? format("a tensor of rank {}", axes.size())
+                       : format("argument {}, a tensor of rank {},", position, axes.size());
+}
+
 /// The offset, then each axis's extent and stride, in the order that `launch` passes them.
 Recorder::TensorLayout Recorder::declare_layout(const ArgumentFacts& facts, u32 position) {
   // In a small launch they are 32 bits wide, which tells the compiler their range.
@@ -138,7 +143,7 @@ Recorder::TensorLayout Recorder::declare_layout(const ArgumentFacts& facts, u32 
     function_.params.push_back({value, position});
     return variant_.small ? builder().cast(value, Scalar::i64) : value;
   };
-  TensorLayout layout{declare(), {}, ir::TensorRows(facts.has_aligned_rows)};
+  TensorLayout layout{declare(), {}, ir::TensorRows(facts.has_aligned_rows), position};
   for (unsigned axis = 0; axis < facts.rank; ++axis) {
     const ir::Value extent = declare();
     layout.axes.push_back(

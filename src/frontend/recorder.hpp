@@ -30,6 +30,11 @@ class Recorder {
     ir::Value offset;
     std::vector<TensorAxis> axes;
     ir::TensorRows rows = ir::TensorRows::any;
+    /// The kernel's argument that it is, counted from 1. It is 0 for an array.
+    u32 position = 0;
+
+    /// The subject of a message about its rank.
+    std::string subject() const;
   };
 
   /// A view that is one of two, chosen on the device.

@@ -39,11 +39,17 @@ TEST_CASE("shapes that do not go together get the line and both shapes", "[host]
   CHECK_REFUSED(t.store({0, 0}, ones({2, 2, 2})), "a block of {2, 2, 2} in a tensor of rank 2");
 }
 
+TEST_CASE("a tensor of the wrong rank is named by its argument, if it is one", "[host]") {
+  CHECK_REFUSED(t.load({0}, {4}), "argument 1, a tensor of rank 2, is given an origin of 1 indices");
+  CHECK_REFUSED((t[{0, 0, 0}] = 1.0f), "argument 1, a tensor of rank 2, is given 3 indices");
+  CHECK_REFUSED(t.extent(2), "argument 1, a tensor of rank 2, has no axis 2");
+  CHECK_REFUSED(shared<f32>(2, 2, 2).stride(-4), "a tensor of rank 3 has no axis -4");
+}
+
 TEST_CASE("a shape, an axis or a type that cannot be gets its numbers", "[host]") {
   CHECK_REFUSED(Reals::full({4, 0}, 1), "cannot have the shape {4, 0}");
   CHECK_REFUSED(Reals::full({1, 1, 1, 1, 1}, 1), "It has 1 to 4 positive sides");
   CHECK_REFUSED(t.load({0, 0}, {1 << 20, 1 << 20}), "at most 2^28 elements");
-  CHECK_REFUSED(t.load({0}, {4}), "a tensor of rank 2 is given an origin of 1 indices");
   CHECK_REFUSED(ones({4, 3}).sum(2), "a block of {4, 3} has no axis 2");
   CHECK_REFUSED(ones({4}).transposed(), "a block of {4} has no two axes to swap");
   CHECK_REFUSED(ones({4, 3}).slice(1, 2, 2), "{4, 3} has no 2 positions from 2 on along axis 1");

@@ -87,8 +87,7 @@ ir::Values tensor_operands(Recorder& recorder, Handle tensor, Value data,
                            std::span<const IndexOperand> origin) {
   const Recorder::TensorLayout& layout = recorder.tensor(tensor);
   if (origin.size() != layout.axes.size() || origin.empty()) {
-    recorder.fail(format("a tensor of rank {} is given an origin of {} indices.",
-                         layout.axes.size(), origin.size()));
+    recorder.fail(format("{} is given an origin of {} indices.", layout.subject(), origin.size()));
   }
   ir::Values operands = {recorder.value(tensor), data, layout.offset};
   for (const IndexOperand& index : origin) {

@@ -12,12 +12,12 @@ namespace kiln::detail::record {
 namespace {
 
 const Recorder::TensorAxis& axis_of(Recorder& recorder, Handle tensor, int axis) {
-  const auto& axes = recorder.tensor(tensor).axes;
-  const size_t from_start = axis < 0 ? axes.size() + axis : axis;
-  if (from_start >= axes.size()) {
-    recorder.fail(format("a tensor of rank {} has no axis {}.", axes.size(), axis));
+  const Recorder::TensorLayout& layout = recorder.tensor(tensor);
+  const size_t from_start = axis < 0 ? layout.axes.size() + axis : axis;
+  if (from_start >= layout.axes.size()) {
+    recorder.fail(format("{} has no axis {}.", layout.subject(), axis));
   }
-  return axes[from_start];
+  return layout.axes[from_start];
 }
 
 /// What `pick` gives for a tensor, or for the one that `select` has chosen.
@@ -95,8 +95,7 @@ Place place_in_tensor(Handle tensor, std::span<const IndexOperand> indices) {
   }
   const Recorder::TensorLayout& layout = recorder.tensor(tensor);
   if (indices.size() != layout.axes.size()) {
-    recorder.fail(
-        format("a tensor of rank {} is given {} indices.", layout.axes.size(), indices.size()));
+    recorder.fail(format("{} is given {} indices.", layout.subject(), indices.size()));
   }
   ir::Builder builder = recorder.builder();
   builder.folds = true;
