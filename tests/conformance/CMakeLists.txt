@@ -44,7 +44,7 @@ conformance_on_lavapipe(16 1 3/10)
 
 # These run on the CPU once more, and compile each kernel that they launch for other targets too.
 kiln_conformance(compiled-amd 1/32 KILN_DEVICE=cpu LD_LIBRARY_PATH=$<TARGET_FILE_DIR:hip_stand_in>
-                 KILN_TEST_TARGETS=gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1100-plane64,gfx1201)
+                 KILN_TEST_TARGETS=gfx90a,gfx942,gfx950,gfx1030,gfx1030-plane64,gfx1100,gfx1100-plane64,gfx1201)
 find_program(KILN_PTXAS ptxas PATHS /usr/local/cuda/bin)
 if(KILN_PTXAS)
   kiln_conformance(ptxas 2/16 KILN_DEVICE=cpu KILN_TEST_PTXAS=${KILN_PTXAS}

@@ -13,6 +13,8 @@ using test::says;
 TEST_CASE("AMD code has its target's plane width, and shuffles across all of it") {
   const auto [target, width] = GENERATE(table<const char*, int>({{"gfx90a", 64},
                                                                  {"gfx942", 64},
+                                                                 {"gfx1030", 32},
+                                                                 {"gfx1030-plane64", 64},
                                                                  {"gfx1100", 32},
                                                                  {"gfx1100-plane64", 64},
                                                                  {"gfx1200", 32},
@@ -24,6 +26,18 @@ TEST_CASE("AMD code has its target's plane width, and shuffles across all of it"
   CHECK_THAT(code, says(".wavefront_size: " + std::to_string(width)) && says("ds_bpermute_b32") &&
                        says(".amdhsa_code_object_version 5") && !says("hidden_"));
   CHECK((code.find("v_permlane64") != code.npos) == (target == std::string("gfx1100-plane64")));
+  CHECK((code.find("v_readlane") != code.npos) == (target == std::string("gfx1030-plane64")));
+}
+
+TEST_CASE("on RDNA 2 only a shuffle that crosses the halves of a plane of 64 has a loop") {
+  const auto exchange = [](int mask) {
+    const auto body = [mask](InOut<i32> x) {
+      x[unit_pos()] = plane_shuffle_xor(x[unit_pos()], mask);
+    };
+    return assembly_of(kernel("exchange", body), "gfx1030-plane64");
+  };
+  CHECK_THAT(exchange(16), says("ds_bpermute_b32") && !says("v_readlane"));
+  CHECK_THAT(exchange(32), says("s_ff1_i32_b64") && says("v_readlane"));
 }
 
 TEST_CASE("on AMD a barrier waits for the stores before it") {

@@ -4,6 +4,7 @@
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 
 #include "backends/amdgpu/matrix_instructions.hpp"
+#include "backends/amdgpu/shuffle_across_halves.hpp"
 #include "backends/llvm/gpu_emitter.hpp"
 #include "backends/llvm/link.hpp"
 #include "backends/llvm/module.hpp"
@@ -28,7 +29,9 @@ class AmdgpuEmitter : public GpuEmitter {
   AmdgpuEmitter(const ir::Function& kernel, llvm::Module& module, const Target& target)
       : GpuEmitter(kernel, module,
                    {target.plane_dim, "workgroup", "agent", target.max_shared_bytes, true}),
-        plane_dim_(target.plane_dim) {}
+        plane_dim_(target.plane_dim),
+        has_separate_halves_(target.architecture == Architecture::amd_rdna &&
+                             target.generation < 1100 && target.plane_dim == 64) {}
 
  private:
   void describe_entry(llvm::Function& entry) override {
@@ -99,6 +102,9 @@ class AmdgpuEmitter : public GpuEmitter {
 
   /// Not ds_bpermute itself, which on gfx1100 stays within each half of a plane of 64.
   Value* shuffle_word(Value* word, Value* lane) override {
+    if (has_separate_halves_) {
+      return amdgpu::shuffle_across_halves(b_, word, lane, unit_id());
+    }
     return b_.CreateIntrinsic(intrinsic::amdgcn_wave_shuffle, {word->getType()}, {word, lane});
   }
 
@@ -122,6 +128,7 @@ class AmdgpuEmitter : public GpuEmitter {
   }
 
   u32 plane_dim_;
+  bool has_separate_halves_;
 };
 
 /// Unless it is told that buffers are the GPU's own memory, LLVM makes most atomics into loops. The

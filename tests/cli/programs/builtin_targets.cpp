@@ -68,8 +68,8 @@ TEST_CASE("no built-in spills on NVIDIA", "[ptxas]") {
 
 TEST_CASE("the built-ins compile for each AMD GPU", "[amdgpu]") {
   // The targets that are left out differ from these in little but their names.
-  const cli::Words sample = {"gfx942",          "gfx950",  "gfx1030", "gfx1101",
-                             "gfx1102-plane64", "gfx1151", "gfx1201"};
+  const cli::Words sample = {"gfx942",  "gfx950",          "gfx1030", "gfx1031-plane64",
+                             "gfx1101", "gfx1102-plane64", "gfx1151", "gfx1201"};
   compile_all_for(Backend::amdgpu,
                   switch_setting("KILN_TEST_FULL", false) ? target_names() : sample);
 }
