@@ -12,10 +12,9 @@ declare -A packages=(
            libmpfr-dev spirv-headers spirv-tools libvulkan-dev libvulkan-volk-dev
            libdlpack-dev nlohmann-json3-dev libcpu-features-dev"
   [test]="clang-22 clang-tidy-22 clang-tools-22 python3 python3-numpy libvulkan1
-          mesa-vulkan-drivers pkgconf gdb"
+          mesa-vulkan-drivers pkgconf gdb parallel"
   [lint]="clang-format-22 clang-tidy-22 clang-tools-22 shellcheck git"
   [bench]="opencl-headers ocl-icd-opencl-dev python3 glslang-tools libvulkan1"
-  [fuzz]="parallel"
   [release]="libclang-rt-22-dev"
   [root]="debootstrap debian-archive-keyring dpkg-dev file git"
   [examples]="libpcre2-dev libpng-dev libmpich-dev mpich"

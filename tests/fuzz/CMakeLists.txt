@@ -24,5 +24,7 @@ set_tests_properties(fuzz.vulkan PROPERTIES SKIP_RETURN_CODE 77)
 add_test(NAME fuzz.shrinks COMMAND kiln_fuzz --count 100 --plant-fault)
 set_tests_properties(fuzz.shrinks PROPERTIES PASS_REGULAR_EXPRESSION
                      "differs on the optimised IR. Shrunk from [1-9][0-9][0-9]+ to [1-3]?[0-9] instructions")
+add_test(NAME fuzz.release COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/test_release.py)
+set_tests_properties(fuzz.release PROPERTIES SKIP_RETURN_CODE 77)
 
 add_subdirectory(readers)
