@@ -47,5 +47,23 @@ TEST_CASE("a byte can be spread over a line and doubled") {
   expect_each(out, [](Index i) { return 2 * (110 + i / 4); });
 }
 
+TEMPLATE_TEST_CASE("the only unit of a plane stores a narrowed value and nothing beside it", "", u8,
+                   i16, bf16, u32) {
+  using T = TestType;
+  using Wider = std::conditional_t<sizeof(T) == 4, i64, i32>;
+  const auto narrow = kernel(
+      "narrow", [](In<Wider> x, Out<T> out) { out[unit_pos()] = cast<T>(x[unit_pos()] / 3); });
+  const auto choose = kernel("choose", [](In<Wider> x, InOut<T> out) {
+    out[unit_pos()] = select(unit_pos() == 0, cast<T>(x[unit_pos()] / 3), out[unit_pos()]);
+  });
+  for (const Index units : {1, 16, 17, 65}) {
+    const auto out = upload(std::vector<T>(128, T(99)));
+    launch(choose, Grid{1, units}, counting<Wider>(128, 20), out);
+    expect_each(out, [](Index i) { return i == 0 ? 6 : 99; });
+    launch(narrow, Grid{1, units}, counting<Wider>(128, 20), out);
+    expect_each(out, [&](Index i) { return i < units ? (20 + i) / 3 : 99; });
+  }
+}
+
 }  // namespace
 }  // namespace conformance

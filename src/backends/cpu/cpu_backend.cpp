@@ -5,6 +5,7 @@
 #include "backends/backend.hpp"
 #include "backends/cpu/emission/cpu_emitter.hpp"
 #include "backends/cpu/lockstep/lockstep.hpp"
+#include "backends/cpu/memory/narrowed_stores.hpp"
 #include "backends/cpu/memory/whole_stores.hpp"
 #include "backends/cpu/remarks.hpp"
 #include "backends/cpu/widen_masks.hpp"
@@ -128,7 +129,9 @@ Binary compile_for_cpu(ir::Function& kernel, const Target& target, const Backend
   }
   cpu::emit_kernel(kernel, in_lockstep, target.plane_dim, schedule, module.module(), binary);
   module.finish(passes, options, [&](llvm::Function& function) {
-    if (!target.mask_registers) {
+    if (target.mask_registers) {
+      cpu::separate_narrowing_from_stores(function);
+    } else if (options.optimize) {
       cpu::keep_whole_stores(function);
       cpu::widen_masks(function, target.vector_register_bits);
     }

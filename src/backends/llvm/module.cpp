@@ -138,9 +138,9 @@ void LlvmModule::finish(const char* passes, const BackendOptions& options,
       throw CompilerBug("a bug in Kiln: " + llvm::toString(std::move(error)));
     }
     manager.run(*module_, modules);
-    if (own_pass) {
-      std::ranges::for_each(*module_, own_pass);
-    }
+  }
+  if (own_pass) {
+    std::ranges::for_each(*module_, own_pass);
   }
   if (options.show_llvm) {
     options.show_llvm(text());

@@ -26,8 +26,8 @@ class LlvmModule {
 
   llvm::Module& module() { return *module_; }
 
-  /// Verifies the module, and shows it. If optimising, it first runs `passes` and then `own_pass`
-  /// on each function.
+  /// Verifies the module, and shows it. It first runs `passes` if it is optimising, and then
+  /// `own_pass` on each function.
   void finish(const char* passes, const BackendOptions& options,
               const std::function<void(llvm::Function&)>& own_pass = {});
 

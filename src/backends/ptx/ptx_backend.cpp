@@ -329,7 +329,7 @@ Binary compile_for_ptx(ir::Function& kernel, const Target& target, const Backend
   PtxEmitter emitter(kernel, target, module.module());
   emitter.run(binary);
   emitter.run_functions<PtxEmitter>(binary, target, module.module());
-  module.finish(gpu_passes, options, ptx::pair_conversions);
+  module.finish(gpu_passes, options, options.optimize ? ptx::pair_conversions : nullptr);
   binary.code = ptx::spell_wrapping_abs(module.assembly(false));
   if (options.show_assembly) {
     options.show_assembly(binary.code);
