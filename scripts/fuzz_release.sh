@@ -18,7 +18,7 @@ slices() {
 
 # Without KILN_CPU_ISA, cpu uses the widest set that the processor has. That may repeat AVX2.
 runs() {
-  local isa
+  local isa target turn=0
   # The shell that runs a slice expands the variable.
   # shellcheck disable=SC2016
   local on_lavapipe='"$ON_LAVAPIPE" bin/kiln_fuzz vulkan'
@@ -32,6 +32,12 @@ runs() {
     slices 20000 2000 KILN_CPU_ISA=$isa bin/kiln_fuzz cpu --patterns
   done
   slices 5000 100 "$on_lavapipe" --blocks
+  # AMD's code is only compiled. Each target has other seeds.
+  for target in gfx908 gfx90a gfx942 gfx950 gfx{1030,1100,1201}{,-plane64}; do
+    turn=$((turn + 1))
+    echo "bin/kiln_fuzz --compile $target --first $((turn * 1000)) --count 1000"
+    echo "bin/kiln_fuzz --compile $target --blocks --first $((turn * 100)) --count 100"
+  done
 }
 
 hash=$(runs | cat - bin/kiln_fuzz internal/libkiln.so emulator/libcuda.so.1 | sha256sum)

@@ -3,8 +3,8 @@ add_library(fuzz_generator STATIC compare.cpp expressions.cpp features.cpp state
 target_include_directories(fuzz_generator PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(fuzz_generator PUBLIC kiln_private)
 target_compile_options(fuzz_generator PUBLIC -O0)
-add_executable(kiln_fuzz main.cpp patterns.cpp compare_patterns.cpp blocks/compare.cpp
-                         blocks/programs.cpp)
+add_executable(kiln_fuzz main.cpp patterns.cpp compare_patterns.cpp compile_only.cpp
+                         blocks/compare.cpp blocks/programs.cpp)
 target_link_libraries(kiln_fuzz PRIVATE fuzz_generator kiln_internal CLI11::CLI11)
 # These fill and compare whole buffers, for every kernel.
 set_source_files_properties(compare_patterns.cpp blocks/compare.cpp PROPERTIES COMPILE_OPTIONS -O1)
@@ -18,6 +18,8 @@ add_test(NAME fuzz.blocks COMMAND kiln_fuzz --blocks --count 16 cpu cuda)
 set_tests_properties(fuzz.blocks PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda_emulator>)
 add_test(NAME fuzz.blocks_lowered COMMAND kiln_fuzz --blocks --first 16 --count 60)
 set_tests_properties(fuzz.blocks_lowered PROPERTIES ENVIRONMENT KILN_CHECK_TARGET=sm_90a)
+add_test(NAME fuzz.amd COMMAND kiln_fuzz --count 30 --compile gfx942,gfx1030-plane64)
+add_test(NAME fuzz.amd_blocks COMMAND kiln_fuzz --blocks --count 6 --compile gfx942,gfx1030-plane64)
 add_test(NAME fuzz.every_op COMMAND kiln_fuzz --first 400 --count 2000 --all-ops)
 add_test(NAME fuzz.vulkan COMMAND ${KILN_ON_LAVAPIPE} $<TARGET_FILE:kiln_fuzz> --count 100 vulkan)
 set_tests_properties(fuzz.vulkan PROPERTIES SKIP_RETURN_CODE 77)

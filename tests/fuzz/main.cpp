@@ -11,6 +11,7 @@
 
 #include "fuzz/blocks/programs.hpp"
 #include "fuzz/compare.hpp"
+#include "fuzz/compile_only.hpp"
 #include "fuzz/patterns.hpp"
 #include "ir/text/text.hpp"
 #include "runtime/jit/compile.hpp"
@@ -80,24 +81,34 @@ std::set<std::string_view> all_ops() {
   return names;
 }
 
+bool compile_for_other_targets(const Options& options) {
+  std::vector<std::string> targets = options.compiled;
+  for (const std::string& name : options.devices) {
+    std::erase(targets, Device::open(name).target().name);
+  }
+  const auto compile = [&](u64 seed, const Target& target) {
+    announce(seed, target.name);
+    if (options.wants_blocks) {
+      compile_block_program(seed, target);
+    } else if (options.wants_patterns) {
+      jit::compile(generate_patterns(seed).kernel, target);
+    } else {
+      jit::compile(generate(seed).kernel, target);
+    }
+  };
+  return compile_only(options.first, options.count, targets, options.goes_on, compile);
+}
+
 int run_patterns(const Options& options) {
   std::vector<Side> sides;
   for (const std::string& name : options.devices) {
     const Device device = Device::open(name);
     sides.push_back({name, device.target(), device});
   }
-  std::vector<std::string> only_compiled = options.compiled;
-  for (const Side& side : sides) {
-    std::erase(only_compiled, side.target.name);
-  }
   u64 faulting = 0;
   u64 failures = 0;
   for (u64 seed = options.first; seed < options.first + options.count; ++seed) {
     const PatternSample sample = generate_patterns(seed);
-    for (const std::string& name : only_compiled) {
-      announce(seed, name);
-      jit::compile(sample.kernel.clone(), Target::named(name));
-    }
     bool has_faulted = false;
     for (const Side& side : sides) {
       announce(seed, side.name);
@@ -184,9 +195,9 @@ int main(int argc, char** argv) try {
   CLI::Option* patterns = app.add_flag("--patterns", options.wants_patterns,
                                        "Make kernels of strides, borders and loops");
   app.add_flag("--blocks", options.wants_blocks, "Make programs in blocks")->excludes(patterns);
-  app.add_option("--compile", options.compiled, "A target to compile for, if no device has it")
+  app.add_option("--compile", options.compiled, "Targets to compile for, if no device has them")
       ->allow_extra_args(false)
-      ->needs(patterns);
+      ->delimiter(',');
   app.add_flag("--all-ops", options.wants_all_ops, "Fail unless every op was used");
   app.add_flag("--keep-going", options.goes_on, "Go on after a kernel that differs");
   app.add_flag("--plant-fault", options.plants_fault, "Spoil the optimised IR on purpose");
@@ -196,6 +207,12 @@ int main(int argc, char** argv) try {
   setenv("KILN_LOG", "error", 0);
   for (const int signal : {SIGSEGV, SIGABRT, SIGILL, SIGFPE}) {
     std::signal(signal, fuzz::crash);
+  }
+  if (!fuzz::compile_for_other_targets(options)) {
+    return 1;
+  }
+  if (!options.compiled.empty() && options.devices.empty()) {
+    return 0;
   }
   if (options.wants_blocks) {
     return fuzz::run_block_programs(options.first, options.count, options.devices, options.goes_on,

@@ -42,11 +42,11 @@ class Release(unittest.TestCase):
         )
         return result, (self.root / "build/calls").read_text().splitlines()
 
-    def test_each_run_has_all_its_seeds_once(self):
+    def test_each_run_on_a_device_has_all_its_seeds_once(self):
         result, calls = self.fuzz()
         self.assertEqual(result.returncode, 0, result.stderr)
         seeds = {}
-        for call in calls:
+        for call in (each for each in calls if "--compile gfx" not in each):
             *run, _, first, _, count = call.split()
             seeds.setdefault(" ".join(run), Counter()).update(
                 range(int(first), int(first) + int(count))

@@ -5,7 +5,9 @@
 #include <cmath>
 #include <map>
 
+#include "core/files.hpp"
 #include "fuzz/blocks/programs.hpp"
+#include "kiln/ahead_of_time.hpp"
 
 namespace fuzz {
 namespace {
@@ -72,14 +74,12 @@ std::vector<f32> run(u64 seed, const Device& device, u64 side) {
   return all;
 }
 
-constexpr std::string_view too_large = "Use smaller blocks.";
-
 /// Nothing if the program is too large for the target that `check` stands for.
 std::optional<std::vector<f32>> interpreted(u64 seed) {
   try {
     return run(seed, Device::open("check"), 0);
   } catch (const UsageError& error) {
-    if (!std::string_view(error.what()).ends_with(too_large)) {
+    if (!is_too_large(error.what())) {
       throw;
     }
     return std::nullopt;
@@ -117,7 +117,7 @@ void compare(u64 seed, const std::string& name, u64 side, const std::vector<f32>
     problem = error.what();
   }
   unsetenv("KILN_CHECK_OPTIMIZED");
-  if (problem.ends_with(too_large)) {
+  if (is_too_large(problem)) {
     ++tally.left_out;
   } else if (problem.empty()) {
     ++tally.agree;
@@ -128,6 +128,16 @@ void compare(u64 seed, const std::string& name, u64 side, const std::vector<f32>
 }
 
 }  // namespace
+
+bool is_too_large(std::string_view message) {
+  return message.ends_with("Use smaller blocks.");
+}
+
+void compile_block_program(u64 seed, const Target& target) {
+  const TemporaryFolder folder;
+  build_routines(folder.path() / "blocks.kbin", {target},
+                 [&](const Device& device) { run(seed, device, 1); }, {.has_fallbacks = false});
+}
 
 int run_block_programs(u64 first, u64 count, const std::vector<std::string>& devices, bool goes_on,
                        const std::function<void(u64, std::string_view)>& announce) {

@@ -54,6 +54,11 @@ struct BlockProgram {
 
 void record_blocks(const BlockProgram& program, const BlockMemory& memory);
 
+/// Whether the message refuses a program for the size of its blocks.
+bool is_too_large(std::string_view message);
+
+void compile_block_program(u64 seed, const Target& target);
+
 /// Compares the programs of these seeds with the interpreter: lowered on `check`, and on each
 /// device. Gives the exit status.
 int run_block_programs(u64 first, u64 count, const std::vector<std::string>& devices, bool goes_on,
