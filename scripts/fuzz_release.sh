@@ -38,6 +38,11 @@ runs() {
     echo "bin/kiln_fuzz --compile $target --first $((turn * 1000)) --count 1000"
     echo "bin/kiln_fuzz --compile $target --blocks --first $((turn * 100)) --count 100"
   done
+  slices 5000 5000 bin/kiln_fuzz cpu cuda --small
+  slices 5000 5000 "$on_lavapipe" --small
+  for isa in avx2 sse; do
+    slices 5000 5000 KILN_CPU_ISA=$isa bin/kiln_fuzz cpu --small
+  done
 }
 
 hash=$(runs | cat - bin/kiln_fuzz internal/libkiln.so emulator/libcuda.so.1 | sha256sum)

@@ -3,17 +3,20 @@ add_library(fuzz_generator STATIC compare.cpp expressions.cpp features.cpp state
 target_include_directories(fuzz_generator PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(fuzz_generator PUBLIC kiln_private)
 target_compile_options(fuzz_generator PUBLIC -O0)
-add_executable(kiln_fuzz main.cpp patterns.cpp compare_patterns.cpp compile_only.cpp
+add_executable(kiln_fuzz main.cpp patterns.cpp compare_patterns.cpp compile_only.cpp small_kernels.cpp
                          blocks/compare.cpp blocks/programs.cpp)
 target_link_libraries(kiln_fuzz PRIVATE fuzz_generator kiln_internal CLI11::CLI11)
 # These fill and compare whole buffers, for every kernel.
-set_source_files_properties(compare_patterns.cpp blocks/compare.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(compare_patterns.cpp small_kernels.cpp blocks/compare.cpp
+                            PROPERTIES COMPILE_OPTIONS -O1)
 
 add_test(NAME fuzz.cpu_and_cuda COMMAND kiln_fuzz --count 200 cpu cuda)
 set_tests_properties(fuzz.cpu_and_cuda PROPERTIES ENVIRONMENT
                                                   LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda_emulator>)
 add_test(NAME fuzz.patterns COMMAND kiln_fuzz --patterns --count 60 --compile cpu-avx512 cpu cuda)
 set_tests_properties(fuzz.patterns PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda_emulator>)
+add_test(NAME fuzz.small COMMAND kiln_fuzz --small --count 150 cpu cuda)
+set_tests_properties(fuzz.small PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda_emulator>)
 add_test(NAME fuzz.blocks COMMAND kiln_fuzz --blocks --count 16 cpu cuda)
 set_tests_properties(fuzz.blocks PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda_emulator>)
 add_test(NAME fuzz.blocks_lowered COMMAND kiln_fuzz --blocks --first 16 --count 60)

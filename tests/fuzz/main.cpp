@@ -13,6 +13,7 @@
 #include "fuzz/compare.hpp"
 #include "fuzz/compile_only.hpp"
 #include "fuzz/patterns.hpp"
+#include "fuzz/small_kernels.hpp"
 #include "ir/text/text.hpp"
 #include "runtime/jit/compile.hpp"
 
@@ -27,6 +28,7 @@ struct Options {
   bool goes_on = false;
   bool wants_patterns = false;
   bool wants_blocks = false;
+  bool wants_small = false;
   std::vector<std::string> devices;
   std::vector<std::string> compiled;
 };
@@ -194,10 +196,14 @@ int main(int argc, char** argv) try {
   app.add_option("--count", options.count, "How many kernels")->check(CLI::PositiveNumber);
   CLI::Option* patterns = app.add_flag("--patterns", options.wants_patterns,
                                        "Make kernels of strides, borders and loops");
-  app.add_flag("--blocks", options.wants_blocks, "Make programs in blocks")->excludes(patterns);
-  app.add_option("--compile", options.compiled, "Targets to compile for, if no device has them")
-      ->allow_extra_args(false)
-      ->delimiter(',');
+  CLI::Option* blocks =
+      app.add_flag("--blocks", options.wants_blocks, "Make programs in blocks")->excludes(patterns);
+  CLI::Option* compile =
+      app.add_option("--compile", options.compiled, "Targets to compile for, if no device has them")
+          ->allow_extra_args(false)
+          ->delimiter(',');
+  app.add_flag("--small", options.wants_small, "Make kernels of one statement")
+      ->excludes(patterns, blocks, compile);
   app.add_flag("--all-ops", options.wants_all_ops, "Fail unless every op was used");
   app.add_flag("--keep-going", options.goes_on, "Go on after a kernel that differs");
   app.add_flag("--plant-fault", options.plants_fault, "Spoil the optimised IR on purpose");
@@ -213,6 +219,10 @@ int main(int argc, char** argv) try {
   }
   if (!options.compiled.empty() && options.devices.empty()) {
     return 0;
+  }
+  if (options.wants_small) {
+    return fuzz::run_small_kernels(options.first, options.count, options.devices, options.goes_on,
+                                   fuzz::announce);
   }
   if (options.wants_blocks) {
     return fuzz::run_block_programs(options.first, options.count, options.devices, options.goes_on,

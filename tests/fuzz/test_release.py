@@ -51,9 +51,10 @@ class Release(unittest.TestCase):
             seeds.setdefault(" ".join(run), Counter()).update(
                 range(int(first), int(first) + int(count))
             )
-        self.assertEqual(len(seeds), 10)
+        self.assertEqual(len(seeds), 14)
         for run, seen in seeds.items():
-            self.assertTrue(seen == Counter(range(5000 if "--blocks" in run else 20000)), run)
+            total = 5000 if "--blocks" in run or "--small" in run else 20000
+            self.assertTrue(seen == Counter(range(total)), run)
 
     def test_only_a_slice_that_failed_runs_again_until_the_code_changes(self):
         result, all_slices = self.fuzz(FAILING)
