@@ -4,7 +4,7 @@ target_include_directories(fuzz_generator PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(fuzz_generator PUBLIC kiln_private)
 target_compile_options(fuzz_generator PUBLIC -O0)
 add_executable(kiln_fuzz main.cpp patterns.cpp compare_patterns.cpp compile_only.cpp small_kernels.cpp
-                         blocks/compare.cpp blocks/programs.cpp)
+                         crashes.cpp blocks/compare.cpp blocks/programs.cpp)
 target_link_libraries(kiln_fuzz PRIVATE fuzz_generator kiln_internal CLI11::CLI11)
 # These fill and compare whole buffers, for every kernel.
 set_source_files_properties(compare_patterns.cpp small_kernels.cpp blocks/compare.cpp
@@ -25,10 +25,16 @@ add_test(NAME fuzz.amd COMMAND kiln_fuzz --count 30 --compile gfx942,gfx1030-pla
 add_test(NAME fuzz.amd_blocks COMMAND kiln_fuzz --blocks --count 6 --compile gfx942,gfx1030-plane64)
 add_test(NAME fuzz.every_op COMMAND kiln_fuzz --first 400 --count 2000 --all-ops)
 add_test(NAME fuzz.vulkan COMMAND ${KILN_ON_LAVAPIPE} $<TARGET_FILE:kiln_fuzz> --count 100 vulkan)
-set_tests_properties(fuzz.vulkan PROPERTIES SKIP_RETURN_CODE 77)
+# It stores to short local arrays, on which lavapipe's LLVM can abort if the host has AVX-512.
+add_test(NAME fuzz.vulkan_local_stores
+         COMMAND ${KILN_ON_LAVAPIPE} $<TARGET_FILE:kiln_fuzz> --first 18127 --count 1 vulkan)
+set_tests_properties(fuzz.vulkan fuzz.vulkan_local_stores PROPERTIES SKIP_RETURN_CODE 77)
 add_test(NAME fuzz.shrinks COMMAND kiln_fuzz --count 100 --plant-fault)
 set_tests_properties(fuzz.shrinks PROPERTIES PASS_REGULAR_EXPRESSION
                      "differs on the optimised IR. Shrunk from [1-9][0-9][0-9]+ to [1-3]?[0-9] instructions")
+add_test(NAME fuzz.shrinks_crash COMMAND kiln_fuzz cpu --first 2 --shrink-crash --plant-fault)
+set_tests_properties(fuzz.shrinks_crash PROPERTIES PASS_REGULAR_EXPRESSION
+                     "gets signal 6 on cpu. Shrunk from [1-9][0-9][0-9]+ to [1-3]?[0-9] instructions")
 add_test(NAME fuzz.release COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/test_release.py)
 set_tests_properties(fuzz.release PROPERTIES SKIP_RETURN_CODE 77)
 

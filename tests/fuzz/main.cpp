@@ -12,6 +12,7 @@
 #include "fuzz/blocks/programs.hpp"
 #include "fuzz/compare.hpp"
 #include "fuzz/compile_only.hpp"
+#include "fuzz/crashes.hpp"
 #include "fuzz/patterns.hpp"
 #include "fuzz/small_kernels.hpp"
 #include "ir/text/text.hpp"
@@ -29,6 +30,7 @@ struct Options {
   bool wants_patterns = false;
   bool wants_blocks = false;
   bool wants_small = false;
+  bool shrinks_crash = false;
   std::vector<std::string> devices;
   std::vector<std::string> compiled;
 };
@@ -191,7 +193,7 @@ int run(const Options& options) {
 int main(int argc, char** argv) try {
   fuzz::Options options;
   CLI::App app("Compares random kernels with the interpreter.");
-  app.add_option("devices", options.devices, "The devices to run on");
+  CLI::Option* devices = app.add_option("devices", options.devices, "The devices to run on");
   app.add_option("--first", options.first, "The first seed");
   app.add_option("--count", options.count, "How many kernels")->check(CLI::PositiveNumber);
   CLI::Option* patterns = app.add_flag("--patterns", options.wants_patterns,
@@ -202,8 +204,12 @@ int main(int argc, char** argv) try {
       app.add_option("--compile", options.compiled, "Targets to compile for, if no device has them")
           ->allow_extra_args(false)
           ->delimiter(',');
-  app.add_flag("--small", options.wants_small, "Make kernels of one statement")
-      ->excludes(patterns, blocks, compile);
+  CLI::Option* small = app.add_flag("--small", options.wants_small, "Make kernels of one statement")
+                           ->excludes(patterns, blocks, compile);
+  app.add_flag("--shrink-crash", options.shrinks_crash,
+               "Shrink the kernel of the first seed, which crashes on the device")
+      ->needs(devices)
+      ->excludes(patterns, blocks, compile, small);
   app.add_flag("--all-ops", options.wants_all_ops, "Fail unless every op was used");
   app.add_flag("--keep-going", options.goes_on, "Go on after a kernel that differs");
   app.add_flag("--plant-fault", options.plants_fault, "Spoil the optimised IR on purpose");
@@ -211,6 +217,9 @@ int main(int argc, char** argv) try {
   setenv("KILN_CACHE_SIZE", "0", 1);
   // Kernels have empty branches, each of which would be warned of.
   setenv("KILN_LOG", "error", 0);
+  if (options.shrinks_crash) {
+    return fuzz::shrink_crash(options.first, options.devices.front(), options.plants_fault);
+  }
   for (const int signal : {SIGSEGV, SIGABRT, SIGILL, SIGFPE}) {
     std::signal(signal, fuzz::crash);
   }

@@ -146,6 +146,7 @@ const std::map<std::string, Pass> passes = {
     {"lower_outer_jumps", step(spirv::lower_outer_jumps)},
     {"round_by_adding", step(spirv::round_by_adding)},
     {"clamp_loads", step(spirv::clamp_loads)},
+    {"store_by_selects", step(spirv::store_by_selects)},
     {"cut_into_cells", step(spirv::cut_into_cells)},
 };
 

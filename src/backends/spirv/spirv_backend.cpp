@@ -105,6 +105,7 @@ Binary compile_for_spirv(ir::Function& kernel, const Target& target, const Backe
   const bool guards_barriers = runs_skipped_code && may_diverge_at_barriers(kernel, target);
   if (runs_skipped_code) {
     log.run("clamp_loads", kernel, spirv::clamp_loads);
+    log.run("store_by_selects", kernel, spirv::store_by_selects);
   }
   log.run("lower_outer_jumps", kernel, spirv::lower_outer_jumps);
   log.run("promote_locals", kernel, ir::promote_locals);
