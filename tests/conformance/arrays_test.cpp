@@ -235,6 +235,26 @@ TEST_CASE("arrays of unlike types overlay when there is no room for both") {
   expect_each(out, [](Index i) { return 1001 + 102 * (7 - i); });
 }
 
+TEST_CASE("units write neighbouring bytes of memory that also holds wide numbers") {
+  const auto in_turn = kernel("in_turn", [](Out<u64> out) {
+    const auto bytes = Index(std::min<u64>(65536, current_target().max_shared_bytes));
+    const auto me = unit_pos();
+    const auto other = 31 - me;
+    const auto wide = shared<u64>(bytes / 8);
+    wide[me] = cast<u64>(me) << 40;
+    sync_cube();
+    const Val<u64> first = wide[other];
+    sync_cube();
+    const auto small = shared<u8>(bytes);
+    small[me] = cast<u8>(200 + me);
+    sync_cube();
+    out[me] = first + cast<u64>(small[other]);
+  });
+  const auto out = sentinels<u64>(32);
+  launch(in_turn, Grid{1, 32}, out);
+  expect_each(out, [](Index i) { return (u64(31 - i) << 40) + 231 - i; });
+}
+
 TEST_CASE("a tiled product of matrices goes through shared memory") {
   static constexpr Index tile = 8;
   constexpr Index n = 11;

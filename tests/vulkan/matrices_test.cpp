@@ -9,9 +9,20 @@ namespace {
 
 using namespace kiln;
 
-int count_products(detail::KernelState& kernel, const Target& target) {
-  return test::count_ops(jit::compile(kernel.record(kernel.specializations().at(0)), target),
-                         spirv::op_matrix_multiply_add);
+/// Products that share a block count once. lavapipe would be slow to compile them.
+int count_blocks_with_products(detail::KernelState& kernel, const Target& target) {
+  int count = 0;
+  bool is_counted = false;
+  for (const spv::Op op :
+       test::ops_of(jit::compile(kernel.record(kernel.specializations().at(0)), target))) {
+    if (op == spv::Op::OpLabel) {
+      is_counted = false;
+    } else if (op == spirv::op_matrix_multiply_add && !is_counted) {
+      is_counted = true;
+      ++count;
+    }
+  }
+  return count;
 }
 
 TEST_CASE("lavapipe's cooperative matrices are used where shared memory has room") {
@@ -37,7 +48,7 @@ TEST_CASE("lavapipe's cooperative matrices are used where shared memory has room
     const auto y = device.empty<f32>(128);
     square.launch(device, Grid{1, 8}, device.upload(std::vector<f16>(128, f16(3))), y);
     CHECK(y.read() == std::vector<f32>(128, 48));
-    CHECK(count_products(square.state(), device.target()) == (has_room ? 2 : 0));
+    CHECK(count_blocks_with_products(square.state(), device.target()) == (has_room ? 2 : 0));
   }
 }
 

@@ -2,6 +2,7 @@
 
 // SPIR-V as a driver gets it.
 
+#include <algorithm>
 #include <cstring>
 #include <spirv/unified1/spirv.hpp11>
 
@@ -23,14 +24,18 @@ kiln::detail::StoredVariant stored_for(const kiln::Kernel<Params...>& kernel,
                                   {&target, {cube_dim, 1, 1}, true, true, {}, facts});
 }
 
-inline int count_ops(const kiln::Binary& binary, spv::Op op) {
+inline std::vector<spv::Op> ops_of(const kiln::Binary& binary) {
   std::vector<kiln::u32> words(binary.code.size() / sizeof(kiln::u32));
   std::memcpy(words.data(), binary.code.data(), binary.code.size());
-  int count = 0;
+  std::vector<spv::Op> ops;
   for (size_t at = 5; at < words.size(); at += words[at] >> spv::WordCountShift) {
-    count += spv::Op(words[at] & spv::OpCodeMask) == op ? 1 : 0;
+    ops.push_back(spv::Op(words[at] & spv::OpCodeMask));
   }
-  return count;
+  return ops;
+}
+
+inline int count_ops(const kiln::Binary& binary, spv::Op op) {
+  return int(std::ranges::count(ops_of(binary), op));
 }
 
 }  // namespace test

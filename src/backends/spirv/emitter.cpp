@@ -65,6 +65,13 @@ Words Emitter::compute(const Inst& inst) {
     return access(inst);
   }
   if (ir::is_matrix_op(inst.op)) {
+    // lavapipe spells a product out in thousands of instructions, and its LLVM takes time in the
+    // square of a block's length. A branch that is always taken gives each product its own block.
+    if (inst.op == Op::matrix_multiply && !target_.has(Feature::skipped_code)) {
+      const Id always = m_.op(spv::Op::OpIEqual, m_.type(Scalar::boolean),
+                              {hidden(m_.word(0), Scalar::u32), m_.word(0)});
+      return when(always, Scalar::boolean, [&] { return use_matrix(inst); });
+    }
     return use_matrix(inst);
   }
   if (ir::has_effect(inst.op, ir::collective)) {

@@ -16,6 +16,11 @@ Scalar unsigned_of(u64 bytes) {
   return integer_type(unsigned(8 * bytes), false);
 }
 
+/// The longest run of bytes that an access can move at once.
+u64 widest_piece(const Function& kernel, const Inst& access) {
+  return std::min<u64>(access.pitch(), size_of(accessed_type(kernel, access).element()));
+}
+
 /// What the accesses to some memory have in common.
 struct Usage {
   void add(const Function& kernel, const Inst& access) {
@@ -24,6 +29,10 @@ struct Usage {
     own.lane_bytes = std::min<u64>(own.alignment, size_of({lane}));
     own.float_bytes = is_float(lane) ? size_of({lane}) : not_floats;
     own.atomic_sizes = has_effect(access.op, atomic) ? size_of({lane}) : 0;
+    own.is_shared = kernel.type(access.operands[0]).space == Space::shared;
+    own.bytes_moved = size_of(accessed_type(kernel, access).element());
+    const u64 piece = std::min<u64>(widest_piece(kernel, access), 4);
+    own.word_accesses = own.bytes_moved / piece * (piece < 4 && access.op == Op::store ? 2 : 1);
     add(own);
   }
   /// Each row or column of a matrix must start at a whole cell.
@@ -37,17 +46,27 @@ struct Usage {
     lane_bytes = std::min(lane_bytes, other.lane_bytes);
     float_bytes |= other.float_bytes;
     atomic_sizes |= other.atomic_sizes;
+    is_shared |= other.is_shared;
+    bytes_moved += other.bytes_moved;
+    word_accesses += other.word_accesses;
   }
 
-  /// The widest type that each access is a whole number of. With atomics it is their type, and then
-  /// a narrower access takes part of a cell.
-  Type cell() const {
-    if (atomic_sizes != 0) {
-      return unsigned_of(std::bit_floor(atomic_sizes));
-    }
+  /// The widest type that each access is a whole number of.
+  Type common_piece() const {
     const Scalar floating = lane_bytes == 4 ? Scalar::f32 : Scalar::f64;
     return {float_bytes == lane_bytes ? floating : unsigned_of(lane_bytes),
             u8(std::min<u64>(alignment / lane_bytes, 4))};
+  }
+
+  /// Whether an access may take part of a cell, which needs atomics. That is also worth it where
+  /// cells of one byte would take twice as many accesses.
+  bool splits_cells() const {
+    return atomic_sizes != 0 || (is_shared && alignment == 1 && 2 * word_accesses <= bytes_moved);
+  }
+
+  Type cell() const {
+    return splits_cells() ? unsigned_of(std::max<u64>(std::bit_floor(atomic_sizes), 4))
+                          : common_piece();
   }
 
   static constexpr u64 not_floats = 128;
@@ -57,6 +76,10 @@ struct Usage {
   // Sets of sizes in bytes. Each size is a power of two, and so one bit.
   u64 float_bytes = 0;
   u64 atomic_sizes = 0;
+  bool is_shared = false;
+  // Sums over the accesses. The second counts those that cells of 32 bits would take.
+  u64 bytes_moved = 0;
+  u64 word_accesses = 0;
 };
 
 /// Arrays that become one.
@@ -114,7 +137,7 @@ std::vector<Overlay> choose_overlays(const Function& kernel, const Target& targe
 struct Home {
   Value root;
   u64 offset = 0;
-  bool has_atomics = false;
+  bool splits_cells = false;
 };
 
 /// Replaces one access with accesses to pieces, which are `cell` or a part of one.
@@ -127,8 +150,8 @@ class Cutter {
         home_(home),
         cell_(cell),
         piece_(cell) {
-    const u64 most = std::min<u64>(access.pitch(), size_of({type_.scalar}));
-    if ((home.has_atomics || is_table()) && most < bytes(cell)) {
+    const u64 most = widest_piece(builder.function(), access);
+    if ((home.splits_cells || is_table()) && most < bytes(cell)) {
       piece_ = unsigned_of(most);
     }
     const Value steps =
@@ -274,7 +297,7 @@ std::map<Value, Home> declare_cells(Function& kernel, const std::vector<Overlay>
     for (const Inst* array : overlay.arrays) {
       homes[array->result()] = {
           root, overlay.space == Space::shared ? offset_of(*array) - overlay.begin : 0,
-          overlay.usage.atomic_sizes != 0};
+          overlay.usage.splits_cells()};
     }
   }
   return homes;
