@@ -65,8 +65,8 @@ Words Emitter::compute(const Inst& inst) {
     return access(inst);
   }
   if (ir::is_matrix_op(inst.op)) {
-    // lavapipe spells a product out in thousands of instructions, and its LLVM takes time in the
-    // square of a block's length. A branch that is always taken gives each product its own block.
+    // lavapipe expands a matrix product into thousands of instructions, and its compile time is
+    // quadratic in the length of a basic block. An always-taken branch gives each product its own.
     if (inst.op == Op::matrix_multiply && !target_.has(Feature::skipped_code)) {
       const Id always = m_.op(spv::Op::OpIEqual, m_.type(Scalar::boolean),
                               {hidden(m_.word(0), Scalar::u32), m_.word(0)});

@@ -77,8 +77,9 @@ struct Usage {
   u64 float_bytes = 0;
   u64 atomic_sizes = 0;
   bool is_shared = false;
-  // Sums over the accesses. The second counts those that cells of 32 bits would take.
+  /// The total size of the accesses, which is how many there would be with cells of one byte.
   u64 bytes_moved = 0;
+  /// How many there would be with cells of 32 bits, where a narrower store takes two atomics.
   u64 word_accesses = 0;
 };
 

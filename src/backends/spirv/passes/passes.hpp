@@ -33,9 +33,9 @@ void round_by_adding(ir::Function& kernel);
 /// It changes no result. Runs after `polish`, which could remove the clamps.
 void clamp_loads(ir::Function& kernel);
 
-/// Makes a store to a short local array, at an index that is not constant, a select in each cell.
-/// lavapipe would scatter it lane by lane, through mask registers that its LLVM may fail to copy on
-/// AVX-512, which aborts the process. Follows `cut_into_cells`.
+/// Turns `a[i] = x`, for a short local array, into `a[k] = i == k ? x : a[k]` for every k.
+/// lavapipe would do the first lane by lane, through mask registers that its LLVM can fail to copy
+/// on AVX-512, which aborts the process. Runs after `cut_into_cells`.
 void store_by_selects(ir::Function& kernel);
 
 }  // namespace kiln::spirv
