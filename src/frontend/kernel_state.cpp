@@ -36,6 +36,13 @@ std::string_view line_at(std::string_view text, size_t position) {
   return line.substr(std::min(line.find_first_not_of(' '), line.size()));
 }
 
+bool has_blocks(const ir::Function& function) {
+  return contains(function.body, [](const ir::Inst& inst) {
+    return inst.op == ir::Op::load_block || inst.op == ir::Op::store_block ||
+           inst.op == ir::Op::map;
+  });
+}
+
 }  // namespace
 
 KernelState::KernelState(std::string name, std::vector<ParamInfo> params, Location location,
@@ -60,6 +67,16 @@ KernelState::~KernelState() {
 ir::Function KernelState::record(const Specialization& variant) const {
   const Transcriber suspended(nullptr);
   return record_(variant);
+}
+
+bool KernelState::has_only_blocks(Specialization variant) const {
+  variant.cube = {};
+  try {
+    return has_blocks(record(variant));
+  } catch (const UsageError&) {
+    // It asks for its units, or has a mistake that the real recording will report.
+    return false;
+  }
 }
 
 size_t KernelState::hash(const Specialization& variant) const {
@@ -182,6 +199,8 @@ KernelState::Held KernelState::add(const Request& request, Transcript transcript
 }
 
 void KernelState::load(Variant& variant, const Request& request, ir::Function function) const {
+  variant.ignores_units =
+      !request.facts.is_of_blocks() && has_blocks(function) && has_only_blocks(request.facts);
   const size_t modules = loaded_modules();
   if (const auto found = find_loaded(*this, request.device, request.facts)) {
     variant.program = found->program;
@@ -300,6 +319,12 @@ Launchable::Choice KernelState::choose(DeviceState& device, const Specialization
   }
   if (!variant || !variant->ready) {
     variant = record_anew(request, mismatch);
+  }
+  if (facts.is_covering && variant->ignores_units) {
+    fail_at(caller, format("kernel '{}' works on blocks, so a grid that covers the work with units "
+                           "would miss or repeat some of it. Use Grid::blocks(work, sides), with "
+                           "the sides of the block that each cube makes.",
+                           name_));
   }
   if (const RoutineBuild* build = RoutineBuild::on(device)) {
     build->keep(*this, facts);

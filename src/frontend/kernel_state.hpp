@@ -31,6 +31,9 @@ class KernelState : public Launchable {
   /// Runs the body, and gives its verified IR.
   ir::Function record(const Specialization& variant) const;
 
+  /// Whether the body has blocks and no code for units, so that `Grid::blocks` can launch it.
+  bool has_only_blocks(Specialization variant) const;
+
   /// The program for these facts and for what the body records now, compiled if it is new.
   ///
   /// With KILN_RERECORD=1, a body that promises to read no host state is recorded again, and this
@@ -56,6 +59,8 @@ class KernelState : public Launchable {
     std::shared_ptr<const Program> program;
     /// Unless it is empty, the program is from a module, and assumes only this.
     std::span<const ArgumentFacts> assumed;
+    /// Whether it is for a cube of units, though the kernel `has_only_blocks`.
+    bool ignores_units = false;
     /// If nothing had its code: one more than the number of modules that were loaded then.
     std::atomic<size_t> missed_among = 0;
     /// Empty unless each launch is to record again.

@@ -89,6 +89,32 @@ TEST_CASE("a condition or a number that differs within the cube is refused", "[h
              says(place(-1)) && says("can differ among the cube's 32 units"));
 }
 
+TEST_CASE("a grid that covers units is refused unless the kernel has code for them", "[host]") {
+  const auto fill = kernel("fill", [](TensorOut<f32> t) {
+    t.store({cube_pos_x() * 2, cube_pos_y() * 2}, ones({2, 2}));
+  });
+  const auto x = device().upload(std::vector<f32>(16, 0));
+  const Tensor<f32> square(x, {4, 4});
+  const auto cover = [&] { fill.launch(device(), Grid::covering(16, 32), square); };
+  const std::string refusal = place(-1) + "kernel 'fill' works on blocks";
+  CHECK_THAT(usage_error(cover), says(refusal) && says("Use Grid::blocks"));
+  CHECK(x.read() == std::vector<f32>(16, 0));
+
+  // The same cubes, counted by hand, share the variant.
+  fill.launch(device(), Grid({2, 2}, 32), square);
+  CHECK(x.read() == std::vector<f32>(16, 1));
+  CHECK_THAT(usage_error(cover), says(refusal));
+
+  const auto mixed = kernel("mixed", [](TensorOut<f32> t, Out<i32> positions) {
+    t.store({0, 0}, ones({4, 4}) + 1);
+    positions[absolute_pos()] = cast<i32>(absolute_pos());
+  });
+  const auto positions = device().upload(std::vector<i32>(32, 0));
+  mixed.launch(device(), Grid::covering(32, 32), square, positions);
+  CHECK(x.read() == std::vector<f32>(16, 2));
+  CHECK(positions.read().back() == 31);
+}
+
 TEST_CASE("a block that cannot fit gets its line and its bytes", "[host]") {
   const auto huge = [](const TensorInOut<f32>& t) { t.store({0, 0}, ones({1024, 1024}).scan(1)); };
   CHECK_THAT(error_of(huge), says(place(-1)) && says("takes 4259840 bytes of shared memory") &&

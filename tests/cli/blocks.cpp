@@ -26,6 +26,9 @@ TEST_CASE_METHOD(Sandbox, "a kernel of blocks is dumped in blocks, with its layo
 
   const Words doubled = {"run", "blocks.so", "--kernel", "doubled", "--device", "check", "1,2,3"};
   CHECK_THAT(refusal(doubled), says("a kernel of blocks needs --grid"));
+  Words with_cube = doubled;
+  with_cube.insert(with_cube.end(), {"--cube", "32"});
+  CHECK_THAT(refusal(with_cube), says("kernel 'doubled' works on blocks"));
   Words with_grid = doubled;
   with_grid.insert(with_grid.end(), {"--grid", "2"});
   CHECK_THAT(output(with_grid), says("from 0\nfrom 2\n") && says("\n2 4 6\n"));

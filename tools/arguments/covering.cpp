@@ -93,7 +93,7 @@ Grid covering_grid(const KernelState& kernel, const Specialization& variant,
     return Grid::covering(common_extent({largest}), units, nowhere);
   }
   const Index each = units.x * units.y * units.z;
-  return {(largest.size + each - 1) / each, units, nowhere};
+  return Grid::covering((largest.size + each - 1) / each * units.x, units, nowhere);
 }
 
 }  // namespace kiln::cli

@@ -228,7 +228,7 @@ KernelCall::KernelCall(const Source& source, KernelState& kernel, const KernelCh
   arguments_ =
       std::make_unique<Arguments>(kernel, options.arguments, given_markers(choice, kernel), device);
   const bool is_cube_open = !choice.cube && !source.recorded();
-  if (is_cube_open && is_kernel_of_blocks(kernel, arguments_->variant(device.target(), cube))) {
+  if (is_cube_open && kernel.has_only_blocks(arguments_->variant(device.target(), cube))) {
     cube = {};
   }
   grid_ = given_grid(options, cube);

@@ -65,7 +65,7 @@ AssumedLaunch::AssumedLaunch(const Source& source, const detail::KernelState& ke
     facts_.push_back(assume(i, options));
   }
   variant_.arguments = facts_;
-  if (!choice.cube && !source.recorded() && is_kernel_of_blocks(kernel, variant_)) {
+  if (!choice.cube && !source.recorded() && kernel.has_only_blocks(variant_)) {
     variant_.cube = {};
   }
 }

@@ -58,19 +58,6 @@ std::array<u32, 3> choose_cube(const KernelChoice& choice, const Source& source,
   return {u32(cube.x), u32(cube.y), u32(cube.z)};
 }
 
-bool is_kernel_of_blocks(const KernelState& kernel, detail::Specialization variant) {
-  variant.cube = {};
-  try {
-    return contains(kernel.record(variant).body, [](const ir::Inst& inst) {
-      return inst.op == ir::Op::load_block || inst.op == ir::Op::store_block ||
-             inst.op == ir::Op::map;
-    });
-  } catch (const UsageError&) {
-    // It asks for its units, or has a mistake that the real recording will report.
-    return false;
-  }
-}
-
 detail::Markers given_markers(const KernelChoice& choice, const KernelState& kernel) {
   detail::Markers markers;
   for (const auto& [n, text] : assign("--type", choice.types, type_markers(kernel), "Any marker")) {

@@ -10,10 +10,6 @@ namespace kiln::cli {
 std::array<u32, 3> choose_cube(const KernelChoice& choice, const Source& source,
                                const detail::KernelState& kernel, const Target& target);
 
-/// Whether the kernel has blocks and no code for units. Without --cube, it then gets
-/// `Grid::blocks`.
-bool is_kernel_of_blocks(const detail::KernelState& kernel, detail::Specialization variant);
-
 /// The markers that --type and --width give. The rest stay open.
 detail::Markers given_markers(const KernelChoice& choice, const detail::KernelState& kernel);
 

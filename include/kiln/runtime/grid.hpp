@@ -30,6 +30,7 @@ class Grid {
   Grid(Extent cubes, Extent units, std::source_location where = std::source_location::current());
 
   /// Enough cubes to give each item of `work` a unit. The last cubes may have units beyond it.
+  /// A launch refuses it for a kernel that has blocks and no code for units.
   static Grid covering(Extent work, Extent units = 256,
                        std::source_location where = std::source_location::current());
 
@@ -52,12 +53,15 @@ class Grid {
   const std::array<u32, 3>& units() const { return units_; }
   /// What `blocks` was given.
   BlockHints hints() const { return hints_; }
+  /// Whether it was made by `covering`.
+  bool is_covering() const { return is_covering_; }
 
  private:
   std::array<Index, 3> cubes_;
   std::array<u32, 3> units_;
   Buffer<u32> counts_;
   BlockHints hints_;
+  bool is_covering_ = false;
 };
 
 }  // namespace kiln

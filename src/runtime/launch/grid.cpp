@@ -65,7 +65,9 @@ Grid Grid::covering(Extent work, Extent units, std::source_location where) {
   if (work.x < 0 || work.y < 0 || work.z < 0) {
     fail_at(location_of(where), format("a grid cannot cover {} units.", to_string(work)));
   }
-  return {divided_up(work, units), units, where};
+  Grid grid(divided_up(work, units), units, where);
+  grid.is_covering_ = true;
+  return grid;
 }
 
 Grid Grid::blocks(Extent work, Extent sides, BlockHints hints, std::source_location where) {

@@ -177,7 +177,10 @@ void bind_and_dispatch(Launchable& kernel, const Queue& queue, const Grid& grid,
   alignas(ArgumentFacts) std::array<std::byte, max_parameters * sizeof(ArgumentFacts)> room;
   auto* const facts = reinterpret_cast<ArgumentFacts*>(room.data());
   std::uninitialized_default_construct_n(facts, arguments.size());
-  Specialization variant{.target = &device.target(), .cube = grid.units(), .hints = grid.hints()};
+  Specialization variant{.target = &device.target(),
+                         .cube = grid.units(),
+                         .hints = grid.hints(),
+                         .is_covering = grid.is_covering()};
   variant.arguments = std::span(facts, arguments.size());
   binding.bind(grid, variant, facts);
   const auto [program, assumed] = std::ranges::count(grid.cubes(), 0) == 0

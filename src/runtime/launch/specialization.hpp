@@ -79,6 +79,8 @@ struct Specialization {
   std::span<const ArgumentFacts> arguments;
   bool has_buffer_grid = false;
   BlockHints hints;
+  /// As `Grid::is_covering`. It can refuse a launch, and never changes the code.
+  bool is_covering = false;
 };
 
 /// As a user would write it, such as `f32`, `Line<Any<0>, 4>` or `In<Lines<f32, 0>>`.
