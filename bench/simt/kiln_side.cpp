@@ -25,7 +25,7 @@ struct Uploaded {
   }
 };
 
-using Port = KernelPort<Uploaded>;
+using Port = KernelPort<Uploaded, Contraction::on>;
 
 // At namespace scope, where `kiln dump` finds the kernels.
 const std::map<std::string, Port> ports = {

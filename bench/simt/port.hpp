@@ -8,10 +8,13 @@
 
 namespace bench {
 
-/// A kernel with checks and without, behind one signature. Contraction is on in both.
+/// Whether a product and a sum may be fused. The peers do that by default, and Kiln does not.
+enum class Contraction : bool { off, on };
+
+/// A kernel with checks and without, behind one signature.
 ///
 /// `Uploaded::for_parameter(std::type_identity<Param>)` gives what a launch passes for a parameter.
-template <class Uploaded>
+template <class Uploaded, Contraction Fusing>
 struct KernelPort {
   using Launch =
       std::function<void(const kiln::Device&, const kiln::Grid&, std::span<const Uploaded>)>;
@@ -19,10 +22,11 @@ struct KernelPort {
   /// An entry of a map by name.
   template <class Body>
   static std::pair<std::string, KernelPort> of(const std::string& name, Body body) {
-    return {
-        name,
-        {launcher(kiln::kernel(name, body, {.contract = true})),
-         launcher(kiln::kernel(name + "_unchecked", body, {.checked = false, .contract = true}))}};
+    constexpr bool contract = Fusing == Contraction::on;
+    return {name,
+            {launcher(kiln::kernel(name, body, {.contract = contract})),
+             launcher(kiln::kernel(name + "_unchecked", body,
+                                   {.checked = false, .contract = contract}))}};
   }
 
   Launch checked;

@@ -30,7 +30,7 @@ struct Uploaded {
   const Buffer<u8>& bytes() const { return std::get<Buffer<u8>>(value); }
 };
 
-using Port = KernelPort<Uploaded>;
+using Port = KernelPort<Uploaded, Contraction::off>;
 
 // At namespace scope, where `kiln dump` finds the kernels.
 const std::map<std::string, Port> ports = {

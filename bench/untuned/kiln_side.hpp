@@ -5,7 +5,8 @@
 
 namespace bench::untuned {
 
-/// Uploads the work's arguments, for the kernel of this name. Contraction is on.
+/// Uploads the work's arguments, for the kernel of this name. With checks on, it has
+/// Kiln's default settings.
 std::unique_ptr<Side> make_kiln_side(const kiln::Device& device, const std::string& name,
                                      const Work& work, Checks checks);
 
