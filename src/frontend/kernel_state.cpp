@@ -11,6 +11,7 @@
 #include "core/settings.hpp"
 #include "frontend/modules/routines.hpp"
 #include "frontend/recorder.hpp"
+#include "ir/blocks/blocks.hpp"
 #include "ir/text/text.hpp"
 #include "runtime/jit/compile.hpp"
 
@@ -34,13 +35,6 @@ std::string_view line_at(std::string_view text, size_t position) {
   const size_t start = text.rfind('\n', position - 1) + 1;
   const std::string_view line = text.substr(start, text.find('\n', position) - start);
   return line.substr(std::min(line.find_first_not_of(' '), line.size()));
-}
-
-bool has_blocks(const ir::Function& function) {
-  return contains(function.body, [](const ir::Inst& inst) {
-    return inst.op == ir::Op::load_block || inst.op == ir::Op::store_block ||
-           inst.op == ir::Op::map;
-  });
 }
 
 }  // namespace
@@ -72,7 +66,8 @@ ir::Function KernelState::record(const Specialization& variant) const {
 bool KernelState::has_only_blocks(Specialization variant) const {
   variant.cube = {};
   try {
-    return has_blocks(record(variant));
+    return contains(record(variant).body,
+                    [](const ir::Inst& inst) { return ir::is_block_op(inst.op); });
   } catch (const UsageError&) {
     // It asks for its units, or has a mistake that the real recording will report.
     return false;
@@ -200,7 +195,7 @@ KernelState::Held KernelState::add(const Request& request, Transcript transcript
 
 void KernelState::load(Variant& variant, const Request& request, ir::Function function) const {
   variant.ignores_units =
-      !request.facts.is_of_blocks() && has_blocks(function) && has_only_blocks(request.facts);
+      !request.facts.is_of_blocks() && ir::uses_blocks(function) && has_only_blocks(request.facts);
   const size_t modules = loaded_modules();
   if (const auto found = find_loaded(*this, request.device, request.facts)) {
     variant.program = found->program;

@@ -59,7 +59,7 @@ class KernelState : public Launchable {
     std::shared_ptr<const Program> program;
     /// Unless it is empty, the program is from a module, and assumes only this.
     std::span<const ArgumentFacts> assumed;
-    /// Whether it is for a cube of units, though the kernel `has_only_blocks`.
+    /// Whether the grid gave it a number of units, though the kernel has only blocks.
     bool ignores_units = false;
     /// If nothing had its code: one more than the number of modules that were loaded then.
     std::atomic<size_t> missed_among = 0;
